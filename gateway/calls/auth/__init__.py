@@ -1,0 +1,1 @@
+"""Credentials: which to send, and how to obtain them."""

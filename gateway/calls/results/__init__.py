@@ -1,0 +1,1 @@
+"""What a caller gets back, and how it is made to fit."""

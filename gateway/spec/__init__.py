@@ -1,0 +1,1 @@
+"""Find, read and normalise a document into operations."""

@@ -1,0 +1,28 @@
+"""Where files live."""
+
+import os
+from pathlib import Path
+
+
+def home_folder() -> Path:
+    """Conversations, the audit trail and tokens. Only its owner can enter it."""
+    if named := os.environ.get("GATEWAY_HOME"):
+        folder = Path(named).expanduser()
+    else:
+        from platformdirs import user_data_path
+
+        folder = user_data_path("gateway", appauthor=False)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def cache_folder() -> Path:
+    """What can be made again: models and search indexes."""
+    if named := os.environ.get("GATEWAY_CACHE"):
+        folder = Path(named).expanduser()
+    else:
+        from platformdirs import user_cache_path
+
+        folder = user_cache_path("gateway", appauthor=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Operations and Python functions become tools."""
