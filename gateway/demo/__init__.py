@@ -1,0 +1,1 @@
+"""The bundled shop: a small backend to try the gateway on."""
