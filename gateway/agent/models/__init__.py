@@ -1,0 +1,1 @@
+"""One small adapter per wire protocol, and the choice between them."""

@@ -1,0 +1,131 @@
+"""Reads a Chat Completions stream, with the many ways in which servers bend its format."""
+
+import re
+from collections.abc import Sequence
+
+from gateway.agent.models.base import Reply, Usage
+from gateway.agent.models.drafts import FILTERED, Draft, build_reply, read_usage
+from gateway.agent.models.endpoint import Endpoint
+from gateway.jsontext import Json, JsonObject, compact
+
+_CALL_MARKUP = re.compile(r"<\|?tool_calls?\b|\[TOOL_CALLS\]|<function=|<\|python_tag\|>|<｜tool▁call")
+_CALL_JSON = re.compile(r'"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"')
+_UNPARSED_CALL = (
+    "The model wrote a tool call as text, which is never run. "
+    "Set up the server's tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser; llama.cpp: --jinja)."
+)
+_UNMARKED_END = "The model's stream closed without an end marker, so the answer may be incomplete."
+
+
+class ChatReader:
+    def __init__(
+        self, endpoint: Endpoint, model: str, tools: Sequence[JsonObject], limit: int | None
+    ) -> None:
+        self._endpoint = endpoint
+        self._model = model
+        self._tools = tools
+        self._output_limit = limit
+        self._text: list[str] = []
+        self._drafts: list[Draft] = []
+        self._extras: JsonObject = {}
+        self._usage = Usage()
+        self._finish_reason = ""
+        self._done = False
+
+    def add(self, event: JsonObject | None) -> str:
+        if event is None:
+            self._done = True
+            return ""
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            self._usage = read_usage(usage, "prompt_tokens", "completion_tokens")
+        choice = (event.get("choices") or [None])[0] or {}
+        if choice.get("error") or choice.get("finish_reason") == "error":
+            raise self._endpoint.refused(None, choice.get("error"), self._model)
+        delta = choice.get("delta") or choice.get("message") or {}
+        text = text_of(delta.get("content") or delta.get("refusal"))
+        self._text.append(text)
+        self._add_reasoning(delta)
+        for position, piece in enumerate(delta.get("tool_calls") or ()):
+            self._add_call(piece or {}, None if choice.get("delta") else position)
+        if delta.get("extra_content") and self._drafts:
+            self._add_call({"extra_content": delta["extra_content"]}, None)
+        # A finish reason that more output follows was not the end.
+        if choice.get("finish_reason") or text or delta.get("tool_calls"):
+            self._finish_reason = str(choice.get("finish_reason") or "").lower()
+        return text
+
+    def reply(self) -> Reply:
+        text = "".join(self._text)
+        drafts = [draft for draft in self._drafts if draft.name or draft.fragments]
+        ended = self._done or bool(self._finish_reason)
+        if not (ended or text or drafts):
+            raise self._endpoint.broke_off()
+        truncated = self._finish_reason in ("length", "max_tokens", "model_length") or (
+            self._usage.output_tokens == self._output_limit
+        )
+        stopped = truncated or self._finish_reason == "content_filter"
+        for draft in drafts:
+            draft.cut = (stopped and draft is drafts[-1]) or not (ended or draft.is_complete())
+        warning = None
+        if self._finish_reason == "content_filter":
+            warning = FILTERED
+        elif not drafts and self._looks_like_a_call(text):
+            warning = _UNPARSED_CALL
+        elif not drafts and not ended:
+            warning = _UNMARKED_END
+        return build_reply(text, drafts, self._extras, self._usage, truncated, warning)
+
+    def _add_reasoning(self, delta: JsonObject) -> None:
+        for field in ("reasoning_content", "reasoning"):
+            if isinstance(delta.get(field), str):
+                self._extras[field] = self._extras.get(field, "") + delta[field]
+        if delta.get("reasoning_details"):
+            self._extras.setdefault("reasoning_details", []).extend(delta["reasoning_details"])
+
+    def _add_call(self, piece: JsonObject, position: int | None) -> None:
+        function = piece.get("function") or {}
+        index, call_id = piece.get("index", position), str(piece.get("id") or "")
+        name, arguments = str(function.get("name") or ""), function.get("arguments")
+        fragment = (
+            arguments if isinstance(arguments, str) else "" if arguments is None else compact(arguments)
+        )
+        draft = self._candidate(index, call_id)
+        if draft is None and not (call_id or name or fragment):
+            draft = self._candidate(None, "")
+        if draft is None or _starts_another(draft, call_id, name, fragment):
+            draft = Draft(index)
+            self._drafts.append(draft)
+        draft.id = draft.id or call_id
+        draft.name = draft.name or name
+        draft.extra_content = draft.extra_content or piece.get("extra_content")
+        if fragment:
+            draft.fragments.append(fragment)
+
+    def _candidate(self, index: Json, call_id: str) -> Draft | None:
+        """The call that a delta would continue. An index is a label, which several calls may share."""
+        labelled = [draft for draft in self._drafts if index is None or draft.index == index]
+        identified = [draft for draft in labelled if call_id and draft.id == call_id]
+        return (identified or labelled)[-1] if labelled else None
+
+    def _looks_like_a_call(self, text: str) -> bool:
+        if self._tools and _CALL_MARKUP.search(text):
+            return True
+        named = _CALL_JSON.findall(text)
+        return any(tool["name"] in named for tool in self._tools)
+
+
+def text_of(content: Json) -> str:
+    """The text of a message's content, which may be a list of parts."""
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content if part and part.get("type") == "text")
+    return content if isinstance(content, str) else ""
+
+
+def _starts_another(draft: Draft, call_id: str, name: str, fragment: str) -> bool:
+    if not (name and draft.name):
+        return False
+    if name != draft.name:
+        return True
+    if call_id:
+        return bool(draft.id) and call_id != draft.id
+    return fragment.lstrip().startswith("{") and draft.is_complete()
