@@ -12,7 +12,7 @@ _CALL_MARKUP = re.compile(r"<\|?tool_calls?\b|\[TOOL_CALLS\]|<function=|<\|pytho
 _CALL_JSON = re.compile(r'"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"')
 _UNPARSED_CALL = (
     "The model wrote a tool call as text, which is never run. "
-    "Set up the server's tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser; llama.cpp: --jinja)."
+    "Set up the server's tool parser (vLLM: --tool-call-parser; llama.cpp: --jinja)."
 )
 _UNMARKED_END = "The model's stream closed without an end marker, so the answer may be incomplete."
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, suppress
-from typing import cast
 from urllib.parse import urlsplit
 
 import anyio
@@ -22,7 +21,7 @@ class _NeutralClient(openai.AsyncOpenAI):
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
-        return {"Accept": "application/json", "User-Agent": self.user_agent}
+        return {"Accept": "application/json", "User-Agent": f"OpenAI/Python {openai.__version__}"}
 
 
 class Connection:
@@ -72,8 +71,8 @@ class Connection:
                     stream=True,
                 )
             try:
-                async with aclosing(_payloads(cast(httpx2.Response, response))) as payloads:
-                    async for payload in payloads:
+                async with aclosing(_payloads(response)) as payloads:
+                    while payload := await self._next(payloads):
                         if payload.startswith("[DONE]"):
                             await _drain(payloads)
                             yield None
@@ -85,6 +84,11 @@ class Connection:
 
     async def aclose(self) -> None:
         await self._client.close()
+
+    async def _next(self, payloads: AsyncIterator[str]) -> str:
+        # Keep-alive comments would hold off a read timeout for ever.
+        async with asyncio.timeout(self._stall_seconds):
+            return await anext(payloads, "")
 
     def _event(self, payload: str, model: str) -> JsonObject:
         event = self._parse(payload)

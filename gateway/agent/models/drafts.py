@@ -13,7 +13,7 @@ from gateway.jsontext import Json, JsonObject, compact, decode
 
 FILTERED = "The vendor's content filter stopped the answer."
 
-_CUT = "The reply was cut off before this call was complete, so it was not run. Send it again, shorter if you can."
+_CUT = "The reply was cut off within this call, so it was not run. Send it again, shorter if you can."
 _SEVERAL = "The arguments held several JSON objects, so nothing was run. Make a separate call for each."
 _NOT_AN_OBJECT = "The arguments must be one JSON object, so the call was not run. Send it again."
 _NAMELESS = "The call named no tool, so it was not run. Send it again with the tool's name."

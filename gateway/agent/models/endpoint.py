@@ -20,7 +20,7 @@ _CONTEXT_SIZE = re.compile(
 )
 _BAD_KEY = re.compile(r"api.key.(is )?(not valid|invalid|expired)|(invalid|valid|incorrect).api.key", re.I)
 _UNKNOWN_MODEL = re.compile(
-    r"model_not_found|(invalid|unknown|no such).model|model: "
+    r'model_not_found|(invalid|unknown|no such).model|"model: '
     r"|model.{0,100}(not found|not exist|decommissioned)",
     re.IGNORECASE,
 )
@@ -93,7 +93,8 @@ class Endpoint:
 
     def not_a_model_server(self, evidence: str) -> ModelError:
         return self._error(
-            f"did not answer as expected ({self._quote(evidence)}). Check --model-url, which usually ends in /v1."
+            f"did not answer as expected ({self._quote(evidence)}). "
+            "Check --model-url, which usually ends in /v1."
         )
 
     def lists_no_model(self) -> ModelError:

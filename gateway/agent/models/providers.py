@@ -43,7 +43,7 @@ def _first_available() -> Model:
     variables = ", ".join(vendor.key_variable for vendor in VENDORS.values() if vendor.key_variable)
     raise ConfigError(
         f"No model is set up. Set one of {variables}; or pass --model ollama:NAME; or pass --model-url URL "
-        "for any Chat Completions server; or install the [local] extra for the embedded model (--model local)."
+        "for any Chat Completions server; or install the [local] extra for the embedded model."
     )
 
 
@@ -63,7 +63,7 @@ def _at_vendor(provider: str, name: str, key: str | None) -> Model:
     vendor = VENDORS[provider]
     if vendor.key_variable and not (key or _own_key(provider)):
         raise ConfigError(
-            f"There is no key for {provider}. Set {vendor.key_variable}, or choose another model with --model."
+            f"There is no key for {provider}. Set {vendor.key_variable}, or name another model with --model."
         )
     adapter = ResponsesModel if provider == "openai" else ChatCompletionsModel
     return adapter(
