@@ -1,24 +1,80 @@
 """Finds the tools that a message or a few keywords ask for."""
 
-from collections import Counter
-from collections.abc import Sequence
+from __future__ import annotations
 
-from gateway.tools.search.lexical import LexicalIndex
+from collections import Counter
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from gateway.errors import UsageError
+from gateway.tools.search.entry import describe, resource_path
+from gateway.tools.search.lexicon import Lexicon
+from gateway.tools.search.native import native_code
+from gateway.tools.search.query import Query, read_query, shorten
+from gateway.tools.search.ranking import score
+from gateway.tools.search.suppliers import Suppliers
+from gateway.tools.search.words import TermCache
 from gateway.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from gateway.tools.search.semantic import SemanticIndex
+
+__all__ = ["SearchIndex", "semantic_installed"]
+
+LEADERS = 5
+MOST_SUPPLIERS = 2
+SUPPLIED = 5
+
+
+def semantic_installed() -> bool:
+    """Whether the `semantic` extra is there. Imports none of it."""
+    return all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub", "numpy")))
 
 
 class SearchIndex:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = list(tools)
-        self._lexical = LexicalIndex(self._tools)
+        self._by_name = {tool.name: number for number, tool in enumerate(self._tools)}
+        cache = TermCache()
+        self._entries = [describe(tool, cache) for tool in self._tools]
+        self._lexicon = Lexicon(self._entries)
+        self._suppliers = Suppliers(self._tools, self._entries)
+        self._semantic: SemanticIndex | None = None
 
     def search(self, query: str, limit: int = 10) -> list[Tool]:
-        """The tools that match, best first."""
-        tools, scores = self._tools, self._lexical.scores(query)
+        """The tools that match, best first, with the reads that supply their ids."""
+        tools = self._tools
+        parsed = read_query(query, self._lexicon)
+        similar = self._semantic.similar(shorten(query)) if self._semantic else {}
+        scores = score(parsed, self._entries, self._lexicon, similar)
         ranked = sorted(scores, key=lambda number: (-scores[number], tools[number].deprecated, number))
-        named = [tool for tool in tools if tool.name == query.strip()]
-        return list(dict.fromkeys(named + [tools[number] for number in ranked[:limit]]))[:limit]
+        if (named := self._by_name.get(query.strip())) is not None:
+            ranked.insert(0, named)
+        return [tools[number] for number in self._with_suppliers(ranked, parsed)[: max(limit, 0)]]
+
+    def _with_suppliers(self, ranked: list[int], query: Query) -> list[int]:
+        leaders = ranked[:LEADERS]
+        needed = self._suppliers.needed_by(ranked[:SUPPLIED], query)
+        suppliers = [number for number in needed if number not in leaders][: MOST_SUPPLIERS + query.names]
+        return list(dict.fromkeys(leaders + suppliers + ranked))
 
     def areas(self) -> list[tuple[str, int]]:
         """The API's areas with their numbers of tools, largest first."""
-        return Counter(tag for tool in self._tools for tag in tool.tags[:1]).most_common()
+        return Counter(area for tool in self._tools if (area := _area(tool))).most_common()
+
+    def embed(self, progress: Callable[[int, int], None] | None = None) -> None:
+        """Builds or loads the embeddings, which `search` uses from then on. Safe in a daemon thread."""
+        if not semantic_installed():
+            raise UsageError("Search by meaning needs an extra. Install it: pip install 'gateway[semantic]'")
+        with native_code():
+            from gateway.tools.search.semantic import SemanticIndex
+
+        if self._semantic is None:
+            self._semantic = SemanticIndex(self._tools, progress)
+
+
+def _area(tool: Tool) -> str | None:
+    if tool.tags or not tool.operation:
+        return next(iter(tool.tags), None)
+    return next((part for part in resource_path(tool.operation).split("/") if part and "{" not in part), None)

@@ -6,15 +6,25 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gateway.spec.model import Operation, Schema
-from gateway.tools.search.vocabulary import Action, verbs
+from gateway.tools.search.vocabulary import Phrase, verbs
 from gateway.tools.search.words import TermCache
 from gateway.tools.tool import Tool
 
-SUMMARY, NAME, PATH, TAG, INPUT, PROSE = 1.0, 0.6, 0.8, 0.3, 0.25, 0.25
+# How much a term counts, by where it stands.
+SUMMARY = 1.0
+NAME = 0.4
+PATH = 0.7
+TAG = 0.3
+INPUT = 0.25
+PROSE = 0.25
+
 _PROSE_LENGTH = 300
-_ENUM_VALUES = 20
+_MOST_CHOICES = 20
+_METHODS = {"POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 _PLACEHOLDER = re.compile(r"\{[^}]*\}")
-_METHODS: dict[str, Action] = {"POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
+_NOT_A_RESOURCE = re.compile(r"\.(?:json|xml)$|(?<=/)(?:apis?|v\d\w*|[\d.-]+)(?=/)")
+_LINK = re.compile(r"https?://\S+|<[^<>]*>")
+_LONG_NAME = re.compile(r"\b(?:[A-Z][a-z]+){3,4}\b")
 
 
 class Entry(Struct):
@@ -24,35 +34,70 @@ class Entry(Struct):
     """The summary's terms, in order."""
     route: list[str]
     """The terms of the path's fixed segments, in order."""
-    actions: set[Action]
+    head: list[str]
+    """The terms of the last fixed segment, which names what the tool is about."""
+    keyed: set[str]
+    """The terms of the things whose ids are in the path."""
+    ids: int
+    single: bool
+    """Whether the path ends in an id."""
+    actions: set[str]
+    long_names: list[Phrase]
+    """Names such as LoadBalancerRule, which people shorten to their initials."""
+    deprecated: bool
+
+
+def resource_path(operation: Operation) -> str:
+    """The path without a query, a version or a file type."""
+    return _NOT_A_RESOURCE.sub("", operation.path.partition("?")[0].partition("#")[0])
 
 
 def describe(tool: Tool, cache: TermCache) -> Entry:
     operation = tool.operation
-    title = cache.of(tool.summary)
-    route = cache.of(_PLACEHOLDER.sub(" ", operation.path).replace("/", " ")) if operation else []
+    entry = Entry({}, cache.of(tool.summary), [], [], set(), 0, False, set(), [], tool.deprecated)
+    entry.long_names = [tuple(cache[name]) for name in _LONG_NAME.findall(tool.summary)]
     name = cache.of(tool.name.replace("_", " ").replace("-", " "))
-    prose = operation.description if operation else tool.description
+    if operation:
+        _read_path(entry, resource_path(operation), cache)
+    else:
+        entry.route = entry.head = name
+    entry.actions = _actions(tool, entry)
+    prose = _LINK.sub(" ", (operation.description if operation else tool.description)[:_PROSE_LENGTH])
     inputs = _operation_inputs(operation) if operation else _fields(tool.schema)
-    weights = dict.fromkeys(cache.of(prose[:_PROSE_LENGTH]), PROSE)
+    weights = entry.weights = dict.fromkeys(cache.of(prose), PROSE)
     for found, weight in (
         (cache.of(" ".join(inputs)), INPUT),
         (cache.of(" ".join(tool.tags)), TAG),
         (name, NAME),
-        (route, PATH),
-        (title, SUMMARY),
+        (entry.route, PATH),
+        (entry.title, SUMMARY),
     ):
         for term in set(found):
             weights[term] = weights.get(term, 0.0) + weight
-    return Entry(weights, title, route, _actions(tool, title))
+    return entry
 
 
-def _actions(tool: Tool, title: list[str]) -> set[Action]:
+def _read_path(entry: Entry, path: str, cache: TermCache) -> None:
+    for segment in filter(None, path.split("/")):
+        entry.single = "{" in segment
+        if entry.single:
+            entry.ids += 1
+            entry.keyed.update(entry.head, cache[segment])
+            segment = _PLACEHOLDER.sub(" ", segment)
+        if fixed := cache[segment]:
+            entry.head = fixed
+            entry.route += fixed
+
+
+def _actions(tool: Tool, entry: Entry) -> set[str]:
     if tool.effect == "read":
         return {"read"}
-    actions = {_METHODS.get(tool.operation.method, "update")} if tool.operation else set()
+    method = tool.operation.method if tool.operation else ""
+    actions = {"write", _METHODS.get(method, "write")}
+    if method == "POST" and entry.single:
+        actions.add("update")
     # Many APIs send everything by POST, and only the summary says what it does.
-    if title and (said := verbs().get(title[0])):
+    if entry.title and (said := verbs().get(entry.title[0])):
         actions.add(said)
     return actions
 
@@ -77,7 +122,7 @@ def _fields(schema: Schema) -> Iterator[str]:
 def _choices(schema: Schema) -> list[str]:
     values = schema.get("enum")
     return (
-        [value for value in values[:_ENUM_VALUES] if isinstance(value, str)]
+        [value for value in values[:_MOST_CHOICES] if isinstance(value, str)]
         if isinstance(values, list)
         else []
     )

@@ -12,6 +12,7 @@ _RUN = re.compile(rf"[{_CJK}]+|[^\W_{_CJK}]+")
 # `getHTTPStatus` has two humps, and `listURLs` has one.
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
+_PLURAL_ABBREVIATION = re.compile("[b-df-hj-np-tv-xz]{2,}s")
 _STEMMER = Stemmer.Stemmer("english", 0)
 
 FILLER = frozenset(
@@ -47,7 +48,7 @@ def split_words(text: str) -> list[str]:
 
 def stem(word: str) -> str:
     stemmed: str = _STEMMER.stemWord(_IRREGULAR.get(word, word))
-    return stemmed
+    return stemmed[:-1] if _PLURAL_ABBREVIATION.fullmatch(stemmed) else stemmed
 
 
 def pairs(run: str) -> list[str]:

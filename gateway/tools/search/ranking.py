@@ -1,0 +1,97 @@
+"""Scores tools for a query: first by shared words, then the best of them by how well they fit."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import nlargest
+from itertools import pairwise
+from math import exp
+
+from gateway.tools.search.entry import Entry
+from gateway.tools.search.lexicon import Lexicon
+from gateway.tools.search.query import Query
+from gateway.tools.search.vocabulary import action_words
+
+# Each is the natural logarithm of the factor that a perfect fit earns.
+ACTION = 0.5
+OTHER_WRITE = 0.2
+UNSAID_READ = 0.05
+TITLE = 0.4
+ROUTE = 0.3
+HEAD = 0.2
+NUMBER = 0.1
+IDENTIFIED = 0.15
+NEIGHBOURS = 0.1
+MISSING_ID = 0.05
+DEPTH = 0.02
+GIVEN_ID = 0.05
+DEPRECATED = 0.1
+
+MEANING = 1.0
+SHARPNESS = 2.0
+_SHORTLIST = 120
+
+
+def score(
+    query: Query, entries: Sequence[Entry], lexicon: Lexicon, similar: dict[int, float]
+) -> dict[int, float]:
+    """By the tool's number. `similar` holds the cosines of the tools that are near in meaning, if any."""
+    relevance = _shared_words(query, lexicon)
+    if similar:
+        best = max(relevance.values(), default=1.0)
+        nearest = max(similar.values())
+        for number, cosine in similar.items():
+            relevance[number] += MEANING * best * (cosine / nearest) ** SHARPNESS
+    for number in relevance:
+        relevance[number] *= _action_fit(query.action, entries[number].actions)
+    said: dict[str, float] = {}
+    for spellings in (*query.concepts, action_words(query.action)):
+        for phrase, weight in spellings.items():
+            for term in phrase:
+                said[term] = max(said.get(term, 0.0), weight)
+    shortlist = nlargest(_SHORTLIST, sorted(relevance), key=relevance.__getitem__)
+    return {number: relevance[number] * _fit(query, said, entries[number], lexicon) for number in shortlist}
+
+
+def _shared_words(query: Query, lexicon: Lexicon) -> dict[int, float]:
+    """BM25 over concepts: a tool earns each concept once, by the best of its spellings."""
+    totals: dict[int, float] = defaultdict(float)
+    for spellings in query.concepts:
+        best: dict[int, float] = {}
+        for phrase, weight in spellings.items():
+            if holders := lexicon.holders(phrase):
+                worth = weight * lexicon.rarity_of(len(holders))
+                for number, strength in holders.items():
+                    if worth * strength > best.get(number, 0.0):
+                        best[number] = worth * strength
+        for number, earned in best.items():
+            totals[number] += earned
+    return totals
+
+
+def _action_fit(wanted: str | None, actions: set[str]) -> float:
+    if wanted is None:
+        return exp(UNSAID_READ) if "read" in actions else 1.0
+    if wanted in actions:
+        return exp(ACTION)
+    return exp(OTHER_WRITE) if wanted != "read" and "write" in actions else 1.0
+
+
+def _fit(query: Query, said: dict[str, float], entry: Entry, lexicon: Lexicon) -> float:
+    """Prefers the tool that says little beyond the query: "List orders" to "List order refunds"."""
+
+    def covered(terms: list[str]) -> float:
+        whole = part = 0.0
+        for term in terms:
+            rarity = lexicon.rarity[term]
+            whole += rarity
+            if term in said:
+                part += rarity * said[term]
+        return part / whole if whole else 0.0
+
+    fit = TITLE * covered(entry.title) + ROUTE * covered(entry.route) + HEAD * covered(entry.head)
+    fit += NUMBER * (query.many != entry.single and query.action == "read")
+    fit += IDENTIFIED * (not query.identified.isdisjoint(entry.keyed))
+    fit += NEIGHBOURS * (not query.neighbours.isdisjoint(pairwise(entry.title)))
+    fit += GIVEN_ID * min(entry.ids, query.values) - DEPRECATED * entry.deprecated
+    fit -= MISSING_ID * max(entry.ids - query.values, 0) + DEPTH * len(entry.route)
+    return exp(fit)

@@ -1,0 +1,65 @@
+"""Finds the tools that are near a query in meaning. Needs the `semantic` extra."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from gateway import jsontext
+from gateway.store.places import cache_folder
+from gateway.tools.search.encoder import Encoder, Vectors
+from gateway.tools.search.entry import resource_path
+from gateway.tools.search.native import native_code
+from gateway.tools.search.words import is_cjk, split_words
+from gateway.tools.tool import Tool
+
+LEAST_COSINE = 0.2
+_NEAREST = 200
+
+
+class SemanticIndex:
+    def __init__(self, tools: Sequence[Tool], progress: Callable[[int, int], None] | None) -> None:
+        self._encoder = Encoder()
+        texts = [_text(tool) for tool in tools]
+        key = hashlib.sha256(jsontext.encode([self._encoder.version, texts])).hexdigest()[:32]
+        name = f"search-{key}.npy"
+        try:
+            self._vectors: Vectors = np.load(cache_folder() / name)
+        except (OSError, ValueError, EOFError):
+            rows = []
+            for done, text in enumerate(texts):
+                if progress:
+                    progress(done, len(texts))
+                rows.append(self._encoder.encode(text))
+            self._vectors = np.array(rows, np.float32)
+            with suppress(OSError):  # without a cache, the next run only takes longer
+                _save(self._vectors, cache_folder() / name)
+        if progress:
+            progress(len(texts), len(texts))
+
+    def similar(self, query: str) -> dict[int, float]:
+        """The cosine of each tool that is near, by the tool's number."""
+        words = split_words(query)
+        # The model knows English, and would only add noise to a CJK query.
+        if not words or any(map(is_cjk, words)) or not len(self._vectors):
+            return {}
+        with native_code():
+            cosines = self._vectors @ self._encoder.encode(query)
+        nearest = np.argsort(-cosines, kind="stable")[:_NEAREST].tolist()
+        return {number: float(cosines[number]) for number in nearest if cosines[number] >= LEAST_COSINE}
+
+
+def _text(tool: Tool) -> str:
+    place = resource_path(tool.operation) if tool.operation else tool.name
+    return f"{tool.summary} ({' '.join(dict.fromkeys(split_words(place)))})"
+
+
+def _save(vectors: Vectors, path: Path) -> None:
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        np.save(draft, vectors)
+        os.replace(draft, path)
