@@ -10,11 +10,28 @@ security:
 tags: [{name: orders}, {name: products}, {name: customers}]
 
 paths:
+  /orders/{id}:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: getOrder
+      tags: [orders]
+      summary: Get an order by its id, with its shipping status
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteOrder
+      tags: [orders]
+      summary: Delete a cancelled order for good
+      responses:
+        "204": {description: Deleted}
+        4XX: {$ref: "#/components/responses/Refusal"}
+
   /orders:
     get:
       operationId: listOrders
       tags: [orders]
-      summary: List orders, by status or by customer
+      summary: List all orders, with optional filters
       parameters:
         - {name: status, in: query, schema: {$ref: "#/components/schemas/Status"}}
         - {name: customer_id, in: query, schema: {type: integer}}
@@ -53,23 +70,6 @@ paths:
         "201": {$ref: "#/components/responses/Order"}
         4XX: {$ref: "#/components/responses/Refusal"}
 
-  /orders/{id}:
-    parameters: [$ref: "#/components/parameters/Id"]
-    get:
-      operationId: getOrder
-      tags: [orders]
-      summary: Get one order and its shipping status
-      responses:
-        "200": {$ref: "#/components/responses/Order"}
-        4XX: {$ref: "#/components/responses/Refusal"}
-    delete:
-      operationId: deleteOrder
-      tags: [orders]
-      summary: Delete a cancelled order for good
-      responses:
-        "204": {description: Deleted}
-        4XX: {$ref: "#/components/responses/Refusal"}
-
   /orders/{id}/cancel:
     parameters: [$ref: "#/components/parameters/Id"]
     post:
@@ -84,7 +84,7 @@ paths:
     get:
       operationId: listProducts
       tags: [products]
-      summary: List all products with their price and stock
+      summary: List products, to find a price or stock by name
       responses:
         "200":
           description: Every product
@@ -98,7 +98,7 @@ paths:
     get:
       operationId: getProduct
       tags: [products]
-      summary: Get one product's price and stock
+      summary: Get a product by its id
       responses:
         "200": {$ref: "#/components/responses/Product"}
         4XX: {$ref: "#/components/responses/Refusal"}
@@ -124,7 +124,7 @@ paths:
     get:
       operationId: findCustomers
       tags: [customers]
-      summary: Find a customer's id by name
+      summary: Search customers by name
       parameters:
         - {name: name, in: query, required: true, schema: {type: string}, example: Harbour}
       responses:
