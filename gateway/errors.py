@@ -5,6 +5,7 @@ GatewayError
 │   ├── ConfigError
 │   ├── SpecError
 │   └── ArgumentError
+├── Refusal           the policy forbids it (exit 3)
 ├── ToolError         a tool failed in a way that the model should read
 ├── AuthError         signing in failed
 ├── StoreError
@@ -33,6 +34,12 @@ class SpecError(UsageError):
 
 class ArgumentError(UsageError):
     """A call names an unknown tool, or its arguments do not fit the tool."""
+
+
+class Refusal(GatewayError):
+    """The policy, or the person who was asked, does not allow a call."""
+
+    exit_code = 3
 
 
 class ToolError(GatewayError):

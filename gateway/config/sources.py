@@ -1,0 +1,142 @@
+"""Settings for a SOURCE: flags beat the environment, which beats the file."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import asdict, replace
+
+from gateway.config.file import convert, read_settings
+from gateway.config.settings import ApiSettings, Auth, Limits, Settings, Unset
+from gateway.errors import ConfigError, SpecError
+from gateway.jsontext import Json
+from gateway.parsing import parse, read_file
+from gateway.urls import is_url, origin
+
+DEFAULT_CONFIG = Path("config.yaml")
+_MAX_CONFIG_BYTES = 256 * 1024
+_CONFIG_KEYS = frozenset(("apis", "api", "python_tools", "model", "limits"))
+_SPEC_KEY = re.compile(rb"""^["']?(openapi|swagger)["']?\s*:\s*["']?\d""", re.MULTILINE)
+_ENVIRONMENT_CREDENTIALS = ("token", "api_key", "username", "password")
+
+
+def load_settings(
+    source: str | os.PathLike[str] | None,
+    *,
+    include: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    read_only: bool = False,
+    limits: dict[str, Any] | None = None,
+    store: str | None = None,
+    **api_options: Any,
+) -> Settings:
+    """`api_options` are the keys of `apis.NAME`, for the one API that is loaded."""
+    settings = Settings() if source is None else _from_source(os.fspath(source))
+    if include and settings.include:
+        raise ConfigError("The file has a top-level `include`. Narrow it with --exclude, or move it under the API.")
+    settings.include = [*settings.include, *_listed(include)]
+    settings.exclude = [*settings.exclude, *_listed(exclude)]
+    settings.read_only |= read_only
+    settings.store = store or settings.store
+    if limits:
+        settings.limits = convert(asdict(settings.limits) | limits, Limits, "limits")
+    model = settings.model
+    model.name = os.environ.get("GATEWAY_MODEL") or model.name
+    model.url = os.environ.get("GATEWAY_MODEL_URL") or model.url
+    model.key = os.environ.get("GATEWAY_MODEL_KEY") or model.key
+
+    given = {key: value for key, value in api_options.items() if value}
+    if len(settings.apis) == 1:
+        ((name, api),) = settings.apis.items()
+        settings.apis[name] = api = _with_options(api, given)
+        _take_credentials_from_urls(api)
+        _take_credentials_from_environment(api.auth)
+    elif given:
+        raise ConfigError(
+            f"{', '.join(given)} can be given only when one API is loaded. Set it under apis.NAME in the file."
+        )
+    else:
+        for api in settings.apis.values():
+            _take_credentials_from_urls(api)
+    return settings
+
+
+def ignored_config_warning(source: str) -> str | None:
+    """Someone who names a spec may think that its rules in ./config.yaml apply."""
+    try:
+        apis = parse(read_file(DEFAULT_CONFIG), "")["apis"].values() if DEFAULT_CONFIG.is_file() else ()
+        named = {_identity(api["spec"]) for api in apis}
+    except (SpecError, LookupError, TypeError, AttributeError):
+        return None  # some other program's config.yaml
+    if _identity(source) not in named:
+        return None
+    return f"{DEFAULT_CONFIG} refers to this spec, but its settings do not apply here. Name {DEFAULT_CONFIG} to use them."
+
+
+def _identity(source: str) -> str:
+    return source.rstrip("/") if is_url(source) else os.path.realpath(source)
+
+
+def _listed(patterns: Iterable[str]) -> Iterable[str]:
+    return [patterns] if isinstance(patterns, str) else patterns
+
+
+def _from_source(source: str) -> Settings:
+    if not is_url(source):
+        path = Path(source).expanduser()
+        if not path.exists():
+            if path == DEFAULT_CONFIG:
+                raise ConfigError("There is no config.yaml here. Name a spec or a URL, or run `gateway init SOURCE`.")
+            hint = f" For a URL, write http://{source}." if re.match(r"localhost|[\w.-]+:\d+", source) else ""
+            raise ConfigError(f"There is no file {source}. Name a spec, a configuration file or a URL.{hint}")
+        if (document := _config_document(path)) is not None:
+            return read_settings(document, path)
+        source = str(path)
+    return Settings(apis={"api": ApiSettings(spec=source)})
+
+
+def _config_document(path: Path) -> Json:
+    if not path.is_file() or path.stat().st_size > _MAX_CONFIG_BYTES:
+        return None
+    raw = read_file(path)
+    document = None if _SPEC_KEY.search(raw) else parse(raw, str(path))
+    if not isinstance(document, dict) or document.keys() & {"openapi", "swagger"}:
+        return None
+    is_config = document.keys() & _CONFIG_KEYS or path.stem.lower() == "config"
+    return parse(raw, str(path), settings=True) if is_config else None
+
+
+def _with_options(api: ApiSettings, options: dict[str, Any]) -> ApiSettings:
+    if not options:
+        return api
+    checked = convert({"spec": "", **options}, ApiSettings, "options")
+    changes = {key: getattr(checked, key) for key in options}
+    replaced = {name.lower() for name in checked.headers}
+    changes["headers"] = {k: v for k, v in api.headers.items() if k.lower() not in replaced} | checked.headers
+    return replace(api, **changes)
+
+
+def _take_credentials_from_urls(api: ApiSettings) -> None:
+    """Moves `user:password@` out of addresses, which get shown and logged."""
+    for key in ("base_url", "spec"):
+        url = getattr(api, key)
+        if not url or isinstance(url, Unset) or (key == "spec" and not is_url(url)):
+            continue
+        if not origin(url):
+            raise ConfigError(f"The {key.replace('_', ' ')} is not an HTTP address. Write it like http://host:8000.")
+        parts = urlsplit(url)
+        if parts.username is not None:
+            setattr(api, key, parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
+            if api.auth.username is None:
+                api.auth.username, api.auth.password = unquote(parts.username), unquote(parts.password or "")
+
+
+def _take_credentials_from_environment(auth: Auth) -> None:
+    if auth.token or auth.api_key or auth.password is not None or auth.client_secret or auth.login or auth.schemes:
+        return
+    for key in _ENVIRONMENT_CREDENTIALS:
+        if getattr(auth, key) is None:
+            setattr(auth, key, os.environ.get(f"GATEWAY_{key.upper()}") or None)

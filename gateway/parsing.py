@@ -1,0 +1,86 @@
+"""Bytes of JSON or YAML become a JSON value, within stated limits."""
+
+import gc
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gateway import jsontext
+from gateway.errors import SpecError
+from gateway.jsontext import Json
+
+MAX_BYTES = 256 * 2**20
+_JSON_START = re.compile(rb'\s*(\{\s*["}/]|\[\s*[{\]])')
+_HTML_START = re.compile(rb"\s*<(!doctype html|html|head|body|!--)", re.IGNORECASE)
+
+
+def read_file(path: Path) -> bytes:
+    """A file's content as UTF-8, unpacked if it is gzipped."""
+    try:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            raw = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES)  # a pipe has no size
+        if raw.startswith(b"\x1f\x8b"):
+            raw = zlib.decompressobj(31).decompress(raw, MAX_BYTES + 1)
+    except (OSError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise SpecError(f"Cannot read {path}: {reason}. Check the path.") from None
+    if max(size, len(raw)) > MAX_BYTES:
+        raise SpecError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB. Split it, or trim it.")
+    return as_utf8(raw)
+
+
+def as_utf8(raw: bytes) -> bytes:
+    encoding = json.detect_encoding(raw)
+    return raw if encoding == "utf-8" else raw.decode(encoding, "replace").encode()
+
+
+def is_html(raw: bytes) -> bool:
+    return _HTML_START.match(raw) is not None
+
+
+def parse(raw: bytes, name: str, *, settings: bool = False) -> Json:
+    """With `settings`, YAML scalars keep their spelling and a repeated key is an error."""
+    if is_html(raw):
+        raise SpecError(f"{name} is an HTML page, not a spec. Use the address of the raw JSON or YAML.")
+    try:
+        with collector_paused():
+            if _JSON_START.match(raw):
+                return _parse_json(raw)
+            from gateway.yamltext import parse_yaml
+
+            return parse_yaml(raw, name, settings=settings)
+    except RecursionError:
+        raise SpecError(f"{name} is nested too deeply. Move inner parts out, behind $ref.") from None
+    except json.JSONDecodeError as error:
+        place = f"{name}, line {error.lineno}, column {error.colno}"
+        raise SpecError(f"{place}: broken JSON ({error.msg}). Correct it there.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SpecError(f"{name}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
+    except ValueError as error:
+        raise SpecError(f"{name} cannot be read: {error}") from None
+
+
+def _parse_json(raw: bytes) -> Json:
+    try:
+        return jsontext.decode(raw)
+    except ValueError:
+        # The slow parser names the line, and takes what generators emit: NaN and halves of emoji.
+        value = json.loads(raw.decode(), strict=False, parse_constant=str)
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Building millions of containers makes the cycle collector scan them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

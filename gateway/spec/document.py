@@ -1,0 +1,66 @@
+"""A fetched page, and the check that a document is a spec at all."""
+
+from msgspec import Struct
+
+from gateway.errors import SpecError
+from gateway.jsontext import Json, JsonObject
+from gateway.parsing import parse
+from gateway.urls import bare
+
+_OTHER_FORMATS = {
+    "asyncapi": "an AsyncAPI document. Only HTTP APIs that OpenAPI describes can be loaded.",
+    "overlay": "an Overlay document. List it under `overlays` in the configuration.",
+    "arazzo": "an Arazzo workflow. Name the OpenAPI file that it refers to.",
+    "swaggerVersion": "a Swagger 1 document. Convert it to Swagger 2.0 or OpenAPI 3.",
+    "discoveryVersion": "a Google Discovery document. Convert it to OpenAPI.",
+    "item": "a Postman collection. Convert it to OpenAPI.",
+    "collection": "a Postman collection. Convert it to OpenAPI.",
+    "__export_format": "an Insomnia export. Convert it to OpenAPI.",
+    "log": "a HAR recording. Convert it to OpenAPI.",
+    "$schema": "a JSON Schema. Name the OpenAPI file that uses it.",
+}
+
+
+class Page(Struct, frozen=True):
+    url: str
+    """After redirects."""
+    status: int
+    headers: dict[str, str]
+    body: bytes
+    obstacle: str | None = None
+    """A sign-in or another origin that stood in the way, and what to do about it."""
+
+    def content(self) -> bytes:
+        if self.status != 200:
+            raise SpecError(f"{bare(self.url)} answered {self.status}. {self.obstacle or 'Check the address.'}")
+        return self.body
+
+
+class Document(Struct):
+    value: JsonObject
+    location: str
+    raw: bytes
+    discovered: bool = False
+
+
+def is_spec(value: Json) -> bool:
+    if not isinstance(value, dict):
+        return False
+    return str(value.get("openapi")).startswith("3") or str(value.get("swagger")).startswith("2")
+
+
+def checked(raw: bytes, location: str) -> Document:
+    """The spec in `raw`, or an error that says what it is instead."""
+    name = bare(location)
+    value = parse(raw, name)
+    if is_spec(value):
+        return Document(value, location, raw)
+    if value is None:
+        raise SpecError(f"{name} is empty. Name an OpenAPI or Swagger document.")
+    keys = value if isinstance(value, dict) else {}
+    if version := keys.get("openapi") or keys.get("swagger"):
+        raise SpecError(f"{name} has version {str(version)[:20]}. Swagger 2.0 and OpenAPI 3.0 to 3.2 can be loaded.")
+    for key, verdict in _OTHER_FORMATS.items():
+        if key in keys:
+            raise SpecError(f"{name} is {verdict}")
+    raise SpecError(f"{name} is not a spec: it has no top-level `openapi` or `swagger`. Name the API's main file.")

@@ -1,0 +1,82 @@
+"""Rewrites the keywords of one schema, as any OpenAPI version or generator spells them, into 2020-12."""
+
+import re
+from contextlib import suppress
+
+from gateway import jsontext
+from gateway.jsontext import Json, JsonObject
+from gateway.spec.merge import types_of
+from gateway.spec.model import Schema
+
+TYPES = frozenset(("string", "integer", "number", "boolean", "array", "object", "null"))
+_TYPE_ALIASES = {
+    **dict.fromkeys(("int", "long", "int32", "int64"), "integer"),
+    **dict.fromkeys(("float", "double", "decimal"), "number"),
+    **dict.fromkeys(("file", "date", "datetime", "date-time", "uuid"), "string"),
+    "bool": "boolean",
+}
+_NUMBER = (int, float)
+COPIED: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("description", "format", "contentMediaType", "contentEncoding"), (str,)),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _NUMBER),
+    **dict.fromkeys(("uniqueItems", "deprecated"), (bool,)),
+    "default": (str, bool, list, dict, *_NUMBER),
+    "const": (str, bool, list, dict, type(None), *_NUMBER),
+    "xml": (dict,),
+}
+"""Keywords that are taken as they are, when their value has one of these types."""
+COUNTS = frozenset(
+    prefix + noun for prefix in ("min", "max") for noun in ("Length", "Items", "Properties", "Contains")
+)
+_MAX_EXAMPLE_LENGTH = 60
+_REGEX_LITERAL = re.compile(r"/(\^.*\$)/[gmu]*")
+
+
+def read_type(value: Json, schema: Schema) -> None:
+    """For a `type` that is not simply one of `TYPES`."""
+    names = [str(name or "null").lower() for name in (value if isinstance(value, list) else [value])]
+    if "file" in names:
+        schema["format"] = "binary"
+    names = list(dict.fromkeys(_TYPE_ALIASES.get(name, name) for name in names))
+    if value and TYPES.issuperset(names):
+        schema["type"] = names[0] if len(names) == 1 else names
+
+
+def read_exclusive_flags(raw: JsonObject, schema: Schema) -> None:
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if raw.get(flag) is True and bound in schema:
+            schema[flag] = schema.pop(bound)
+
+
+def read_pattern(value: str) -> str:
+    literal = _REGEX_LITERAL.fullmatch(value) if value.startswith("/") else None
+    return literal[1] if literal else value
+
+
+def read_example(value: Json, schema: Schema) -> None:
+    """One short example shows a model how a text value is spelt. For other types, the type says enough."""
+    if type(value) is str and 0 < len(value) <= _MAX_EXAMPLE_LENGTH and value != "string":
+        schema["examples"] = [value]
+
+
+def read_enum(values: list[Json], schema: Schema) -> None:
+    """Spells the values in the declared type: YAML and generators both blur `1` and `"1"`."""
+    types = types_of(schema)
+    if "array" in types and not any(isinstance(value, list | None) for value in values):
+        items = schema.get("items", {})
+        if isinstance(items, dict) and not items.keys() & {"$ref", "enum"}:
+            schema["items"] = items = dict(items)
+            read_enum(values, items)
+        return
+    if types and {*types} <= {"string", "null"}:
+        values = [value if isinstance(value, str | None) else jsontext.compact(value) for value in values]
+    elif types and "string" not in types:
+        values = [_unquoted(value) for value in values]
+    schema["enum"] = values
+
+
+def _unquoted(value: Json) -> Json:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return int(value) if value.isdecimal() else jsontext.decode(value)
+    return value

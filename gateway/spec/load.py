@@ -1,0 +1,64 @@
+"""From an API's settings to its operations."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from gateway.config.settings import ApiSettings, need
+from gateway.parsing import parse, read_file
+from gateway.spec.document import Page, checked
+from gateway.spec.model import Finding, Operation, Spec
+from gateway.spec.operations import Reader, mapping, text
+from gateway.spec.references import References, needs_linking
+from gateway.urls import bare, is_url
+
+
+def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
+    """Only `get` touches the network, and only until this returns."""
+    source = need(api.spec)
+    if is_url(source):
+        from gateway.spec.discovery import find_spec
+
+        document = find_spec(source, get)
+    else:
+        document = checked(read_file(Path(source)), source)
+    value, findings = document.value, []
+    for name in need(api.overlays):
+        from gateway.spec.overlay import apply_overlay
+
+        overlay = parse(get(name).content() if is_url(name) else read_file(Path(name)), bare(name))
+        value, unmatched = apply_overlay(value, overlay, bare(name))
+        findings += unmatched
+
+    references = References(value, document.location, lambda url: get(url).content(), need(api.allow_origins))
+    if linked := bool(api.overlays) or needs_linking(document.raw):
+        references.link()
+    reader = Reader(value, document.location, references, need(api.server_variables))
+    operations = list(reader.operations())
+    schemes = reader.schemes()
+    if linked:
+        _read_inputs(operations, reader)
+    references.fetch = None
+
+    if not operations:
+        findings.append(Finding("paths", "The spec has no operations.", "Add some, or name another file."))
+    for finding in findings:
+        reader.report(finding)
+    info = mapping(value.get("info"))
+    return Spec(
+        title=text(info.get("title")) or "API",
+        description=text(info.get("description")),
+        version=reader.version,
+        location=document.location,
+        discovered=document.discovered,
+        operations=operations,
+        schemes=schemes,
+        findings=reader.findings,
+        document=value,
+    )
+
+
+def _read_inputs(operations: list[Operation], reader: Reader) -> None:
+    """Reads now every document that a request depends on, so that no later call waits for one."""
+    inputs = [parameter.schema for operation in operations for parameter in operation.parameters]
+    inputs += [operation.body.schema for operation in operations if operation.body]
+    reader.schemas.definitions({"anyOf": inputs})

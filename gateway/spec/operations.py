@@ -1,0 +1,240 @@
+"""Reads the operations of a document."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import cast, get_args
+from urllib.parse import urljoin
+
+from msgspec.structs import replace
+
+from gateway.jsontext import Json, JsonObject
+from gateway.spec import media, paths, swagger2
+from gateway.spec.model import Content, Encoding, Finding, Location, Operation, Parameter, SecurityScheme, Style
+from gateway.spec.references import BrokenReference, References
+from gateway.spec.schemas import Schemas
+from gateway.spec.security import read_requirements, read_scheme
+from gateway.urls import is_url, same_origin
+
+_METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
+_LOCATIONS = get_args(Location)
+_STYLES = ("form", "simple", "label", "matrix", "deepObject", "cookie")
+_DELIMITED_STYLES = ("spaceDelimited", "pipeDelimited", "tabDelimited")
+
+
+def text(value: Json) -> str:
+    return value if isinstance(value, str) else str(value) if isinstance(value, int | float) else ""
+
+
+def mapping(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else []
+
+
+class Reader:
+    """What the operations of one document share."""
+
+    def __init__(
+        self, document: JsonObject, location: str, references: References, variables: Mapping[str, str]
+    ) -> None:
+        self.document = document
+        self.findings: dict[Finding, None] = {}
+        self.is_swagger = "openapi" not in document
+        self.version = text(document.get("openapi") or document.get("swagger"))
+        self.references = references
+        self.schemas = Schemas(references, self.report, modern=self.version[:3] >= "3.1")
+        self.parameters: dict[int, tuple[JsonObject, Parameter]] = {}
+        """By the identity of their source, since many operations share them."""
+        self._location = location
+        self._variables = variables
+
+    def report(self, finding: Finding) -> None:
+        self.findings[finding] = None
+
+    def follow(self, value: Json, place: str) -> JsonObject:
+        try:
+            return self.references.follow(value)
+        except BrokenReference as error:
+            self.report(Finding(place, f"{error} That part is left out.", error.fix))
+            return {}
+
+    def operations(self) -> Iterator[Operation]:
+        security = read_requirements(self.document.get("security"))
+        default_server = self._server({}, {})
+        keys = self.follow(self.document.get("paths"), "paths") | mapping(self.document.get("x-ms-paths"))
+        for path, raw_item in keys.items():
+            if path.startswith("x-"):
+                continue
+            item = self.follow(raw_item, path)
+            methods = [(key.upper(), raw) for key, raw in item.items() if key.lower() in _METHODS]
+            for method, raw in (*methods, *mapping(item.get("additionalOperations")).items()):
+                if not (isinstance(raw, dict) and method.isascii() and method.replace("-", "").isalnum()):
+                    problem = "This is not an operation, and is left out."
+                    self.report(Finding(f"{method} {path}", problem, "Make it a mapping, under an HTTP method."))
+                    continue
+                raw = self.follow(raw, f"{method} {path}")
+                operation = _Operation(self, method, path, item, raw)
+                has_own = "servers" in raw or "servers" in item or "schemes" in raw
+                operation.server = self._server(item, raw) if has_own else default_server
+                own = read_requirements(raw.get("security"))
+                operation.security = security if own is None else own
+                yield operation
+
+    def schemes(self) -> dict[str, SecurityScheme]:
+        declared = mapping(self.document.get("components")).get("securitySchemes")
+        declared = self.follow(declared or self.document.get("securityDefinitions"), "security schemes")
+        found = {name: self.follow(raw, f"security scheme {name}") for name, raw in declared.items()}
+        upgrade = swagger2.security_scheme if self.is_swagger else dict
+        return {name: read_scheme(name, upgrade(raw)) for name, raw in found.items()}
+
+    def _server(self, item: JsonObject, operation: JsonObject) -> str | None:
+        if self.is_swagger:
+            declared = swagger2.servers(self.document, operation, self._location)
+        else:
+            declared = sequence(operation.get("servers") or item.get("servers") or self.document.get("servers"))
+        urls = [self._filled(server) for server in declared if isinstance(server, dict)]
+        if not is_url(self._location):
+            return next(filter(is_url, urls), urls[0] if urls else None)
+        try:
+            urls = [urljoin(self._location, url or "/") for url in urls or ["/"]]
+        except ValueError:
+            return None
+        return next((url for url in urls if same_origin(url, self._location)), urls[0])
+
+    def _filled(self, server: JsonObject) -> str:
+        values = {name: text(mapping(v).get("default")) for name, v in mapping(server.get("variables")).items()}
+        values |= self._variables
+        return paths.VARIABLE.sub(lambda found: values.get(found[1], found[0]), text(server.get("url")).strip())
+
+
+class _Operation(Operation):
+    def __init__(self, reader: Reader, method: str, path: str, item: JsonObject, raw: JsonObject) -> None:
+        self._reader, self._item, self._raw = reader, item, raw
+        self.method, self.path, self.schemas = method, path, reader.schemas
+        self.operation_id = text(raw.get("operationId"))
+        prose = raw if raw.get("summary") or raw.get("description") else item
+        self.summary, self.description = text(prose.get("summary")), text(prose.get("description"))
+        self.tags = tuple(filter(None, map(text, sequence(raw.get("tags")))))
+        self.deprecated = raw.get("deprecated") is True
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        found = [self._parameter(raw) for raw in self._declared if raw["in"] in _LOCATIONS]
+        in_path = {parameter.name: parameter for parameter in found if parameter.location == "path"}
+        path, query = paths.split_key(self.path)
+        named = {parameter.name for parameter in found}
+        expressions = paths.VARIABLE.findall(path)
+        expressions += [name for name in paths.VARIABLE.findall(query) if name in in_path or name not in named]
+        used = dict.fromkeys(name if name in in_path else paths.variable_name(name) for name in expressions)
+        for name in in_path.keys() - used.keys():
+            self._warn(f"The path has no {{{name}}}, so that parameter is left out.", "Correct its name.")
+        for name in used:
+            if name not in in_path:
+                self._warn(f"Nothing declares {{{name}}}, so it is taken as text.", "Declare the parameter.")
+                found.append(Parameter(name, "path", {"type": "string"}, True, Style("simple", False)))
+        return tuple(parameter for parameter in found if parameter.location != "path" or parameter.name in used)
+
+    @cached_property
+    def body(self) -> Content | None:
+        raw = self._raw.get("requestBody")
+        if raw is None:  # specs that claim version 3 use body parameters too
+            raw = swagger2.request_body(self._declared, self._inherited("consumes"))
+        if not raw:
+            return None
+        raw = self._reader.follow(raw, self.place) or {"content": {"application/json": {}}}
+        return self._content(raw)
+
+    @cached_property
+    def response_types(self) -> tuple[str, ...]:
+        if self._reader.is_swagger:
+            return tuple(map(text, sequence(self._inherited("produces"))))
+        found: list[str] = []
+        for status, response in mapping(self._raw.get("responses")).items():
+            if status.startswith("2"):
+                try:
+                    found += mapping(self._reader.references.follow(response).get("content"))
+                except BrokenReference:
+                    continue  # a request does not depend on it
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def _declared(self) -> list[JsonObject]:
+        by_identity: dict[tuple[str, str], JsonObject] = {}
+        for entry in (*sequence(self._item.get("parameters")), *sequence(self._raw.get("parameters"))):
+            raw = self._reader.follow(entry, self.place)
+            name, location = text(raw.get("name")), raw.get("in")
+            if location == "body" or (name and (location in _LOCATIONS or location == "formData")):
+                by_identity[name.lower() if location == "header" else name, location] = raw
+            elif raw:
+                self._warn(f"The parameter {name!r} has no usable name or place.", "Give it `name` and `in`.")
+        return list(by_identity.values())
+
+    def _inherited(self, key: str) -> Json:
+        return self._raw.get(key, self._reader.document.get(key))
+
+    def _parameter(self, source: JsonObject) -> Parameter:
+        if known := self._reader.parameters.get(id(source)):
+            return known[1]
+        raw = swagger2.parameter(source) if self._reader.is_swagger or "type" in source else source
+        location = cast(Location, raw["in"])
+        content = self._content(raw)
+        schema = content.schema if content else self.schemas.read(raw.get("schema"))
+        if description := text(raw.get("description")):
+            schema = schema | {"description": description}
+        if raw.get("deprecated") is True:
+            schema = schema | {"deprecated": True}
+        style = _style(raw, "simple" if location in ("path", "header") else "form")
+        required = location == "path" or raw.get("required") in (True, "true")
+        parameter = Parameter(text(raw["name"]), location, schema, required, style, content, self._example(raw))
+        self._reader.parameters[id(source)] = source, parameter
+        return parameter
+
+    def _content(self, owner: JsonObject) -> Content | None:
+        offered = mapping(owner.get("content"))
+        if not offered:
+            return None
+        ranked = sorted(offered, key=media.preference) if len(offered) > 1 else list(offered)
+        content = self._media(ranked[0], offered[ranked[0]])
+        if content.kind == "form" and any(map(media.is_binary, content.schema.get("properties", {}).values())):
+            name = next((name for name in ranked if name.startswith("multipart/")), ranked[0])
+            content = self._media(name, offered[name])
+        return replace(content, required=owner.get("required") is True, description=text(owner.get("description")))
+
+    def _media(self, media_type: str, entry: Json) -> Content:
+        raw = self._reader.follow(entry, self.place)
+        schema = self.schemas.read(raw.get("schema"))
+        if not schema and "itemSchema" in raw:
+            schema = self.schemas.read({"type": "array", "items": raw["itemSchema"]})
+        kind = media.kind_of(media_type, schema)
+        if kind == "xml":  # the root element is named after the schema
+            name = text(mapping(raw.get("schema")).get("$ref")).rpartition("/")[2] or "body"
+            schema = schema | {"xml": {"name": name} | schema.get("xml", {})}
+        encodings = {name: _encoding(mapping(how)) for name, how in mapping(raw.get("encoding")).items()}
+        return Content(media.concrete(media_type, kind), kind, schema, False, "", encodings, self._example(raw))
+
+    def _example(self, raw: JsonObject) -> Json:
+        if raw.get("example") is not None or "examples" not in raw:
+            return raw.get("example")
+        first = next(iter(mapping(raw["examples"]).values()), None)
+        if isinstance(first, dict) and text(first.get("$ref")).startswith("#"):
+            try:
+                first = self._reader.references.follow(first)
+            except BrokenReference:
+                return None
+        return mapping(first).get("dataValue", mapping(first).get("value"))
+
+    def _warn(self, problem: str, fix: str) -> None:
+        self._reader.report(Finding(self.place, problem, fix))
+
+
+def _style(raw: JsonObject, default: str) -> Style:
+    name = raw["style"] if raw.get("style") in _STYLES or raw.get("style") in _DELIMITED_STYLES else default
+    explode = raw["explode"] if isinstance(raw.get("explode"), bool) else name in ("form", "cookie")
+    return Style(name, explode, raw.get("allowReserved") is True)
+
+
+def _encoding(raw: JsonObject) -> Encoding:
+    styled = raw.keys() & {"style", "explode", "allowReserved"}
+    return Encoding(_style(raw, "form") if styled else None, text(raw.get("contentType")) or None)

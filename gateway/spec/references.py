@@ -1,0 +1,172 @@
+"""Follows `$ref` within a document, to other files and to other URLs."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+from gateway.errors import SpecError
+from gateway.jsontext import Json, JsonObject
+from gateway.parsing import parse, read_file
+from gateway.urls import bare, is_url, origin
+
+MAX_DOCUMENTS = 10_000
+MAX_REMOTE_DOCUMENTS = 3_000
+_MAX_HOPS = 50
+_BEYOND_POINTERS = re.compile(rb"""\$(?:ref["']?\s*:\s*["']?(?:[^#"'\s]|#[^/])|id["']?\s*:)""")
+
+
+class BrokenReference(Exception):
+    def __init__(self, reference: str, reason: str, fix: str = "Correct the reference.") -> None:
+        super().__init__(f"The reference {reference} cannot be followed: {reason.rstrip('.')}.")
+        self.fix = fix
+
+
+def needs_linking(raw: bytes) -> bool:
+    """False when every reference is a pointer into the document itself, which spares a walk over it."""
+    return _BEYOND_POINTERS.search(raw) is not None
+
+
+class References:
+    """`link` makes references absolute, so nobody else needs to know which file a value came from."""
+
+    def __init__(
+        self, root: JsonObject, location: str, fetch: Callable[[str], bytes] | None = None, allow_origins: Iterable[str] = ()
+    ) -> None:
+        self.fetch = fetch
+        self._root_uri = location if is_url(location) else Path(location).absolute().as_uri()
+        self._origins = {origin(url) for url in (location, *allow_origins)} - {""}
+        self._documents: dict[str, Json] = {"": root, self._root_uri: root}
+        self._readable: dict[str, str] = {}
+        """The documents that may be read, each with the place to read it from."""
+        self._targets: dict[str, Json] = {}
+        self._failures: dict[str, str] = {}
+        self._fetched = 0
+
+    def link(self) -> None:
+        self._link(self._documents[""], self._root_uri)
+
+    def target(self, reference: str) -> Json:
+        """What the reference points at, which may be another reference."""
+        if reference not in self._targets:
+            uri, _, fragment = reference.partition("#")
+            found = self._documents.get(reference) if fragment else None  # an anchor
+            found = _pointed_at(self._document(uri), fragment) if found is None else found
+            if found is None:
+                raise BrokenReference(reference, "nothing is there")
+            self._targets[reference] = found
+        return self._targets[reference]
+
+    def follow(self, value: Json) -> JsonObject:
+        """The object behind any number of references. What stands beside a reference wins."""
+        for _ in range(_MAX_HOPS):
+            if not isinstance(value, dict):
+                return {}
+            if not isinstance(reference := value.get("$ref"), str):
+                return value
+            target = self.target(reference)
+            if len(value) > 1 and isinstance(target, dict):
+                target = target | {key: item for key, item in value.items() if key != "$ref"}
+            value = target
+        raise BrokenReference(reference, "it leads in a circle")
+
+    def _document(self, uri: str) -> Json:
+        if uri in self._documents:
+            return self._documents[uri]
+        if uri not in self._readable:
+            fix = f"To trust it, add {origin(uri)} to allow_origins." if origin(uri) else "Serve that file too."
+            raise BrokenReference(bare(uri), "a spec from a URL may only refer to its own origin", fix)
+        if uri not in self._failures:
+            try:
+                self._documents[uri] = document = parse(self._read(self._readable[uri]), bare(uri))
+                self._link(document, self._readable[uri])
+                return document
+            except SpecError as error:
+                self._failures[uri] = str(error)
+        raise BrokenReference(bare(uri), self._failures[uri])
+
+    def _read(self, uri: str) -> bytes:
+        self._fetched += is_url(uri)
+        if len(self._documents) > MAX_DOCUMENTS or self._fetched > MAX_REMOTE_DOCUMENTS:
+            raise SpecError(f"the limit is {MAX_DOCUMENTS:,} documents, {MAX_REMOTE_DOCUMENTS:,} of them remote")
+        if is_url(uri) and self.fetch:
+            return self.fetch(uri)
+        if uri.startswith("file:") and (path := _file(uri)).is_file():
+            return read_file(path)
+        raise SpecError("there is no such file")
+
+    def _link(self, document: Json, location: str) -> None:
+        base = location
+        if isinstance(document, dict) and isinstance(document.get("$self"), str):
+            base = _joined(location, document["$self"])
+            self._documents.setdefault(base, document)
+        own_uri = "" if location == self._root_uri else base
+        self._documents.setdefault(own_uri, document)
+        pending: list[tuple[Json, str, str]] = [(document, base, own_uri)]
+        while pending:
+            node, scope, scope_uri = pending.pop()
+            if isinstance(node, dict):
+                if isinstance(name := node.get("$id"), str) and not name.startswith("#"):
+                    scope = scope_uri = urldefrag(_joined(scope, name)).url
+                    self._documents.setdefault(scope, node)
+                if isinstance(name := node.get("$anchor"), str):
+                    self._documents.setdefault(f"{scope_uri}#{name}", node)
+                if isinstance(reference := node.get("$ref"), str):
+                    if not reference.startswith("#"):
+                        node["$ref"] = _joined(scope, reference.replace("\\", "/"))
+                        self._permit(node["$ref"].partition("#")[0], base, location)
+                    elif scope_uri != own_uri and _pointed_at(document, reference[1:]) and reference != "#":
+                        node["$ref"] = own_uri + reference  # authors mean the file, whatever `$id` says
+                    else:
+                        node["$ref"] = scope_uri + reference
+                node = node.values()
+            elif not isinstance(node, list):
+                continue
+            pending += [(item, scope, scope_uri) for item in node if isinstance(item, dict | list)]
+
+    def _permit(self, uri: str, base: str, location: str) -> None:
+        """Notes where to read `uri`, if the document at `location` may ask for it."""
+        place = uri
+        folder = _joined(base, ".")
+        if origin(base) != origin(location) and uri.startswith(folder):
+            # `$self` says where the files are published. This copy's neighbours are beside it.
+            neighbour = _joined(location, uri.removeprefix(folder))
+            if is_url(neighbour) or _file(neighbour).is_file():
+                place = neighbour
+        if not is_url(location) or origin(place) in self._origins | {origin(location)}:
+            self._readable.setdefault(uri, place)
+
+
+def _joined(base: str, reference: str) -> str:
+    try:
+        return urljoin(base, reference)
+    except ValueError:
+        return "invalid:"
+
+
+def _file(uri: str) -> Path:
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(urlsplit(uri).path))
+
+
+def _pointed_at(document: Json, fragment: str) -> Json:
+    if not fragment:
+        return document
+    if not fragment.startswith(("/", "%2F")):
+        return None
+    # Generators differ on whether to percent-encode names.
+    for pointer in dict.fromkeys((unquote(fragment), fragment)):
+        node = document
+        steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+        for index, step in enumerate(steps):
+            if isinstance(node, list) and step.isdecimal() and len(step) < 10 and int(step) < len(node):
+                node = node[int(step)]
+            elif isinstance(node, dict) and step in node:
+                node = node[step]
+            else:  # perhaps a name with slashes that nobody escaped
+                node = node.get("/".join(steps[index:])) if isinstance(node, dict) else None
+                break
+        if node is not None:
+            return node
+    return None

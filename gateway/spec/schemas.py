@@ -1,0 +1,257 @@
+"""Turns the schemas of any OpenAPI version into JSON Schema 2020-12, as they apply to a request.
+
+A reference stays a reference, and its target is converted when someone first resolves it. So loading
+costs nothing for schemas that no call needs, and recursion needs no special case.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from urllib.parse import unquote
+
+from gateway.jsontext import Json, JsonObject
+from gateway.spec import keywords
+from gateway.spec.keywords import COPIED, COUNTS, TYPES
+from gateway.spec.merge import merge, with_null, without_fields
+from gateway.spec.model import Finding, Schema
+from gateway.spec.references import BrokenReference, References
+
+DEFS = "#/$defs/"
+NOTHING: Schema = {"not": {}}
+"""The schema that no value fits."""
+ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
+SCHEMA_LISTS = ("anyOf", "allOf", "prefixItems")
+SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas")
+MAX_DEPTH = 64
+
+_HARMLESS_BESIDE_REFERENCE = frozenset(("description", "title", "summary", "example", "examples", "readOnly"))
+_HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {"nullable", "x-nullable", "default", "deprecated"}
+_RARE = frozenset(
+    ("pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "prefixItems", "dependentRequired", "examples")
+).union(ONE_SCHEMA, SCHEMA_MAPS, COUNTS)
+
+
+def subschemas(schema: Schema) -> Iterator[Schema]:
+    """The schemas directly inside this one."""
+    for key, value in schema.items():
+        if key in SCHEMA_MAPS:
+            yield from value.values()
+        elif key in SCHEMA_LISTS:
+            yield from value
+        elif key in ONE_SCHEMA and value is not False:
+            yield value
+
+
+class Schemas:
+    def __init__(self, references: References, report: Callable[[Finding], None], *, modern: bool) -> None:
+        """`modern` is for OpenAPI 3.1 and later, where constraints beside a `$ref` apply."""
+        self._references = references
+        self._report = report
+        self._modern = modern
+        self._names: dict[str | int, str] = {}
+        self._sources: dict[str, JsonObject] = {}
+        self._definitions: dict[str, Schema] = {}
+
+    def read(self, raw: Json) -> Schema:
+        """A schema whose own level is resolved."""
+        return self.resolve(self._nested(raw, 0))
+
+    def resolve(self, schema: Schema) -> Schema:
+        if (name := schema.get("$ref")) is None:
+            return schema
+        if (target := self._definitions.get(name)) is None:
+            target = self._definitions[name] = self._composed(self._sources[name])
+        if len(schema) == 1:
+            return target
+        return target | {key: value for key, value in schema.items() if key != "$ref"}
+
+    def definitions(self, schema: Schema) -> dict[str, Schema]:
+        """The `$defs` that make a schema stand alone."""
+        found: dict[str, Schema] = {}
+        pending = [schema]
+        while pending:
+            node = pending.pop()
+            if "$ref" in node and (name := node["$ref"].removeprefix(DEFS)) not in found:
+                found[name] = node = self.resolve({"$ref": node["$ref"]})
+            pending += subschemas(node)
+        return dict(sorted(found.items()))
+
+    def _nested(self, raw: Json, depth: int) -> Schema:
+        if type(raw) is not dict:
+            return NOTHING if raw is False else {}
+        if "$ref" in raw or "allOf" in raw:
+            return self._reference(raw)
+        if depth > MAX_DEPTH:
+            problem = f"A schema is nested over {MAX_DEPTH} levels, and its deeper parts are not checked."
+            self._report(Finding("schemas", problem, "Move inner parts out, behind $ref."))
+            return {}
+        return self._converted(raw, depth)
+
+    def _reference(self, raw: JsonObject) -> Schema:
+        branches = raw.get("allOf")
+        wraps = isinstance(branches, list) and len(branches) == 1 and "$ref" not in raw
+        inner = branches[0] if wraps and isinstance(branches, list) and isinstance(branches[0], dict) else raw
+        pointer = inner.get("$ref")
+        beside = (raw.keys() | inner.keys()) - ({"$ref", "allOf"} if wraps else {"$ref"})
+        plain = isinstance(pointer, str) and beside <= _HARMLESS_BESIDE_REFERENCE
+        key = str(pointer) if plain else id(raw)
+        if (name := self._names.get(key)) is None:
+            name = stem = DEFS + re.sub(r"[^A-Za-z0-9_.-]+", "_", unquote(str(pointer or "all")).split("/")[-1])
+            if name in self._sources:
+                name = f"{stem}-{len(self._sources)}"
+            self._names[key] = name
+            self._sources[name] = {"$ref": pointer} if plain else raw
+        if plain and type(raw.get("description")) is str:
+            return {"$ref": name, "description": raw["description"]}
+        return {"$ref": name}
+
+    def _parts(self, raw: Json, seen: dict[int, JsonObject]) -> Iterator[JsonObject]:
+        """The schema and all that it includes through `$ref` and `allOf`, each once."""
+        pending = [raw]
+        while pending:
+            part = pending.pop()
+            if part is False:
+                yield NOTHING
+            if not isinstance(part, dict) or id(part) in seen:
+                continue
+            seen[id(part)] = part
+            if isinstance(branches := part.get("allOf"), list):
+                pending += reversed(branches)
+            if isinstance(pointer := part.get("$ref"), str):
+                pending.append(self._target(pointer))
+                if not self._modern:
+                    part = {key: part[key] for key in part if key in _HONOURED_BESIDE_OLD_REFERENCE}
+            yield part
+
+    def _target(self, pointer: str) -> Json:
+        try:
+            return self._references.target(pointer)
+        except BrokenReference as error:
+            self._report(Finding("schemas", f"{error} Any value is accepted there.", error.fix))
+            return None
+
+    def _composed(self, raw: JsonObject) -> Schema:
+        seen: dict[int, JsonObject] = {}
+        parts = list(self._parts(raw, seen))
+        schema: Schema = {}
+        for part in parts:
+            if any(self._is_one_of(branch, seen) for branch in _alternatives(part)):
+                # A parent that lists its children, reached from one of them: the choice is already made.
+                part = {key: value for key, value in part.items() if key not in ("oneOf", "anyOf")}
+            schema = merge(schema, self._converted(part, 0))
+        if len(parts) == 1:
+            return schema
+        hidden = {name for part in parts for name, field in _fields(part).items() if self._is_read_only(field)}
+        schema = without_fields(schema, hidden)
+        if any(part.get("unevaluatedProperties") is False for part in parts):
+            schema = _closed(schema)
+        wrappers = [part for part in parts if "type" not in part or part is parts[0] or "allOf" in part]
+        return with_null(schema) if any(map(_is_nullable, wrappers)) else schema
+
+    def _is_one_of(self, branch: Json, seen: dict[int, JsonObject]) -> bool:
+        pointer = branch.get("$ref") if isinstance(branch, dict) else None
+        return isinstance(pointer, str) and id(self._target(pointer)) in seen
+
+    def _is_read_only(self, raw: Json) -> bool:
+        if type(raw) is not dict:
+            return False
+        if "readOnly" in raw or not ("$ref" in raw or "allOf" in raw):
+            return raw.get("readOnly") is True
+        return any(part.get("readOnly") is True for part in self._parts(raw, {}))
+
+    def _converted(self, raw: JsonObject, depth: int) -> Schema:
+        schema: Schema = {}
+        depth += 1
+        hidden: set[str] = set()
+        for key, value in raw.items():
+            if key == "type":
+                if type(value) is str and value in TYPES:
+                    schema[key] = value
+                else:
+                    keywords.read_type(value, schema)
+            elif type(value) in COPIED.get(key, ()):
+                if value != "" or key != "description":
+                    schema[key] = value
+            elif key == "properties" and type(value) is dict:
+                schema[key] = fields = {}
+                for name, field in value.items():
+                    if self._is_read_only(field):
+                        hidden.add(name)
+                    else:
+                        fields[name] = self._field(name, field, depth, schema)
+            elif key == "example":
+                keywords.read_example(value, schema)
+            elif key in _RARE:
+                self._convert_rare(key, value, schema, depth)
+            elif key in ("oneOf", "anyOf") and type(value) is list and value:
+                # Real branches overlap, so a value that fits any of them is accepted.
+                union = {"anyOf": [self._nested(branch, depth) for branch in value]}
+                schema.update({"allOf": [union]} if "anyOf" in schema else union)
+        if type(required := raw.get("required")) is list:
+            names = dict.fromkeys([*map(str, required), *schema.pop("required", ())])
+            if required := [name for name in names if name not in hidden]:
+                schema["required"] = required
+        if type(values := raw.get("enum")) is list and values:
+            keywords.read_enum(values, schema)
+            schema.pop("examples", None)
+        if "exclusiveMinimum" in raw or "exclusiveMaximum" in raw:
+            keywords.read_exclusive_flags(raw, schema)
+        if raw.get("unevaluatedProperties") is False and "allOf" not in raw and "$ref" not in raw:
+            schema = _closed(schema)
+        return with_null(schema) if _is_nullable(raw) else schema
+
+    def _field(self, name: str, raw: Json, depth: int, parent: Schema) -> Schema:
+        field = self._nested(raw, depth)
+        if type(raw) is dict:
+            if raw.get("required") is True:  # as JSON Schema draft 3 put it
+                parent.setdefault("required", []).append(name)
+            title = raw.get("title")
+            if type(title) is str and "description" not in field and _letters(title) != _letters(name):
+                field = field | {"description": title}
+        return field
+
+    def _convert_rare(self, key: str, value: Json, schema: Schema, depth: int) -> None:
+        if key in ("items", "prefixItems") and isinstance(value, list):
+            if len(value) == 1 and key == "items":
+                schema["items"] = self._nested(value[0], depth)
+            elif value:
+                schema["prefixItems"] = [self._nested(item, depth) for item in value]
+        elif key in ONE_SCHEMA and isinstance(value, dict | bool):
+            closes = value is False and key in ("items", "additionalProperties")
+            schema[key] = False if closes else self._nested(value, depth)
+        elif key in SCHEMA_MAPS and isinstance(value, dict):
+            schema[key] = {name: self._nested(item, depth) for name, item in value.items()}
+        elif key in COUNTS and type(value) in (int, float) and value >= 0:
+            schema[key] = int(value)
+        elif key == "multipleOf" and type(value) in (int, float) and value > 0:
+            schema[key] = value
+        elif key == "pattern" and isinstance(value, str):
+            schema[key] = keywords.read_pattern(value)
+        elif key == "examples" and isinstance(value, list) and value:
+            keywords.read_example(value[0], schema)
+        elif key == "dependentRequired" and isinstance(value, dict):
+            lists = {name: others for name, others in value.items() if isinstance(others, list)}
+            schema[key] = {name: list(dict.fromkeys(map(str, others))) for name, others in lists.items()}
+
+
+def _alternatives(raw: JsonObject) -> list[Json]:
+    return [branch for key in ("oneOf", "anyOf") if isinstance(raw.get(key), list) for branch in raw[key]]
+
+
+def _fields(raw: JsonObject) -> JsonObject:
+    fields = raw.get("properties")
+    return fields if isinstance(fields, dict) else {}
+
+
+def _is_nullable(raw: JsonObject) -> bool:
+    return raw.get("nullable") is True or raw.get("x-nullable") is True
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).lower()
+
+
+def _closed(schema: Schema) -> Schema:
+    """`unevaluatedProperties: false`, where it can be said more simply."""
+    if schema.keys() & {"anyOf", "allOf", "if", "dependentSchemas"}:
+        return schema
+    return {"additionalProperties": False} | schema

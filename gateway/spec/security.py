@@ -1,0 +1,53 @@
+"""Reads security schemes and requirements."""
+
+from urllib.parse import urljoin
+
+from gateway.jsontext import Json, JsonObject
+from gateway.spec.model import Alternative, OAuthFlow, SecurityScheme
+
+_GRANTS = {
+    "clientCredentials": "client_credentials",
+    "password": "password",
+    "authorizationCode": "authorization_code",
+}
+
+
+def read_scheme(name: str, raw: JsonObject) -> SecurityScheme:
+    kind, description = str(raw.get("type")).lower(), str(raw.get("description") or "")
+    if kind == "apikey" and raw.get("name") and raw.get("in") in ("header", "query", "cookie"):
+        return SecurityScheme(name, "api_key", raw["in"], str(raw["name"]), description)
+    if kind == "http":
+        word = str(raw.get("scheme") or "bearer")
+        if word.lower() == "basic":
+            return SecurityScheme(name, "basic")
+        if word.isalnum() and word.lower() not in ("digest", "negotiate", "ntlm"):
+            return SecurityScheme(name, "bearer", prefix="Bearer" if word.lower() == "bearer" else word)
+    if kind in ("oauth2", "openidconnect"):
+        declared = raw["flows"] if isinstance(raw.get("flows"), dict) else {}
+        flows = {
+            grant: OAuthFlow(*(_url(flow, key) for key in ("tokenUrl", "authorizationUrl", "refreshUrl")))
+            for key, grant in _GRANTS.items()
+            if isinstance(flow := declared.get(key), dict)
+        }
+        discovery = _url(raw, "openIdConnectUrl") or _url(raw, "oauth2MetadataUrl")
+        return SecurityScheme(name, "oauth", flows=flows, discovery_url=discovery)
+    return SecurityScheme(name, "mutual_tls" if kind == "mutualtls" else "unsupported")
+
+
+def read_requirements(raw: Json) -> list[Alternative] | None:
+    if not isinstance(raw, list):
+        return None
+    return [
+        {name: list(map(str, scopes)) if isinstance(scopes, list) else [] for name, scopes in entry.items()}
+        for entry in raw
+        if isinstance(entry, dict)
+    ]
+
+
+def endpoint(base_url: str, url: str) -> str:
+    """OAuth addresses may be relative to the API's server, as FastAPI's `token` is."""
+    return urljoin(base_url.rstrip("/") + "/", url)
+
+
+def _url(raw: JsonObject, key: str) -> str | None:
+    return str(raw[key]) if raw.get(key) else None

@@ -1,0 +1,88 @@
+"""One loaded API: its spec, its settings, and where its calls go."""
+
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from gateway.config.settings import ApiSettings, need
+from gateway.errors import ConfigError
+from gateway.spec.model import Alternative, Operation, SecurityScheme, Spec
+from gateway.urls import bare, is_url, origin, same_origin
+
+# OpenAPI says to ignore the first three. The rest would let a model change the request's framing or meaning.
+_OUR_HEADERS = (
+    "accept content-type authorization accept-encoding connection content-length host idempotency-key "
+    "proxy-authorization transfer-encoding x-http-method x-http-method-override x-method-override"
+).split()
+
+
+class Api:
+    def __init__(self, name: str, settings: ApiSettings, spec: Spec) -> None:
+        self.name, self.settings, self.spec = name, settings, spec
+        self._base_urls: dict[str | None, str] = {}
+
+    def base_url(self, operation: Operation) -> str:
+        if operation.server not in self._base_urls:
+            self._base_urls[operation.server] = self._choose_base_url(operation.server).rstrip("/")
+        return self._base_urls[operation.server]
+
+    @property
+    def address(self) -> str:
+        """Where most calls go. Raises `ConfigError` when nobody has said."""
+        servers = [operation.server for operation in self.spec.operations] or [None]
+        return self._choose_base_url(max(dict.fromkeys(servers), key=servers.count)).rstrip("/")
+
+    def dropped_path(self, operation: Operation) -> str | None:
+        """The spec's own path, if the configured base URL lacks it."""
+        path = urlsplit(operation.server or "").path.rstrip("/")
+        return path if path and not self.base_url(operation).endswith(path) else None
+
+    @cached_property
+    def schemes(self) -> dict[str, SecurityScheme]:
+        """The spec's own, or the one that the configuration describes."""
+        auth = self.settings.auth
+        for location in ("header", "query", "cookie"):
+            if name := getattr(auth, location):
+                return {"configured": SecurityScheme("configured", "api_key", location, name)}
+        return self.spec.schemes
+
+    @cached_property
+    def applies_security(self) -> bool:
+        """False when the spec's `security` lists cannot be trusted to say who needs credentials."""
+        named = (name for operation in self.spec.operations for entry in operation.security or () for name in entry)
+        return self.schemes is self.spec.schemes and any(name in self.schemes for name in named)
+
+    def alternatives(self, operation: Operation) -> list[Alternative]:
+        if self.applies_security:
+            return operation.security or []
+        return [{name: []} for name in self.schemes]
+
+    def supplied(self, operation: Operation) -> set[tuple[str, str]]:
+        """The parameters that the gateway fills in or forbids, as `(location, name)`."""
+        if not self._keys_outside_headers:
+            return self._supplied_headers
+        used = {name for alternative in self.alternatives(operation) for name in alternative}
+        keys = {(key.location, key.wire_name) for key in self._keys_outside_headers if key.name in used}
+        return self._supplied_headers | keys
+
+    @cached_property
+    def _keys_outside_headers(self) -> list[SecurityScheme]:
+        return [scheme for scheme in self.schemes.values() if scheme.location != "header"]
+
+    @cached_property
+    def _supplied_headers(self) -> set[tuple[str, str]]:
+        schemes = (*self.spec.schemes.values(), *self.schemes.values())
+        keys = [scheme.wire_name for scheme in schemes if scheme.location == "header"]
+        return {("header", name.lower()) for name in (*_OUR_HEADERS, *keys, *self.settings.headers)}
+
+    def _choose_base_url(self, server: str | None) -> str:
+        if base_url := need(self.settings.base_url):
+            return base_url
+        location, fix = self.spec.location, "with --base-url, or base_url in the configuration."
+        if server and self.spec.discovered and "{" not in urlsplit(server).path:
+            return origin(location) + urlsplit(server).path
+        if not server or not origin(server) or "{" in server:
+            said = f"only names the server {server!r}" if server and server != "/" else "names no server"
+            raise ConfigError(f"The spec {said}. Say where the API is {fix}")
+        if is_url(location) and not same_origin(server, location):
+            raise ConfigError(f"The spec came from {origin(location)} but names {bare(server)}. Say which is meant {fix}")
+        return server

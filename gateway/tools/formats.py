@@ -1,0 +1,64 @@
+"""The manifest, in each vendor's shape."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeAlias, get_args
+
+from gateway.errors import ConfigError
+from gateway.jsontext import JsonObject
+from gateway.parsing import collector_paused
+from gateway.spec.model import Finding
+from gateway.tools.tool import Tool
+
+Format: TypeAlias = Literal["plain", "openai", "responses", "anthropic", "gemini", "mcp"]
+_SCHEMA_KEYS = {"anthropic": "input_schema", "gemini": "parametersJsonSchema", "mcp": "inputSchema"}
+_MOST_TOOLS = {"openai": 128, "responses": 128, "gemini": 512}
+
+
+def manifest(
+    tools: Iterable[Tool], format: Format, *, strict: bool, full: bool, report: Callable[[Finding], None]
+) -> list[JsonObject]:
+    if format not in get_args(Format):
+        raise ConfigError(f"There is no format {format!r}. The formats are {', '.join(get_args(Format))}.")
+    if strict and full:
+        raise ConfigError("The strict subset cannot hold the full schemas. Choose --strict or --full.")
+    entries = []
+    with collector_paused():
+        for tool in tools:
+            definition = tool.definition(full=full)
+            is_strict = strict and _make_strict(tool, definition, report)
+            entries.append(in_format(tool, definition, format, is_strict if strict else None))
+    if len(entries) > (most := _MOST_TOOLS.get(format, len(entries))):
+        problem = f"{len(entries):,} tools are more than the {most} that {format} takes in one request."
+        report(Finding("manifest", problem, "Narrow them with --include or --exclude."))
+    return entries
+
+
+def in_format(tool: Tool, definition: JsonObject, format: Format, strict: bool | None = None) -> JsonObject:
+    if format == "openai":
+        return {"type": "function", "function": definition if strict is None else definition | {"strict": strict}}
+    if format == "responses":  # which tries strict mode unless it is told not to
+        return {"type": "function", **definition, "strict": bool(strict)}
+    if format == "plain":
+        return definition
+    entry = {_SCHEMA_KEYS[format] if key == "parameters" else key: value for key, value in definition.items()}
+    return entry | {"annotations": _annotations(tool)} if format == "mcp" else entry
+
+
+def _annotations(tool: Tool) -> JsonObject:
+    reads = tool.effect == "read"
+    return {
+        "readOnlyHint": reads,
+        "destructiveHint": tool.effect == "destructive",
+        "idempotentHint": reads or (tool.operation is not None and tool.operation.method in ("PUT", "DELETE")),
+    }
+
+
+def _make_strict(tool: Tool, definition: JsonObject, report: Callable[[Finding], None]) -> bool:
+    from gateway.tools.strict import NotStrict, strict
+
+    try:
+        definition["parameters"] = strict(tool, definition["parameters"])
+    except NotStrict as reason:
+        report(Finding(tool.name, f"It cannot be strict: {reason}.", "It keeps its ordinary schema."))
+        return False
+    return True

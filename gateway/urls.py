@@ -1,0 +1,31 @@
+"""Questions about addresses."""
+
+from urllib.parse import urlsplit
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def is_url(text: str) -> bool:
+    return text[:8].lower().startswith(("http://", "https://"))
+
+
+def origin(url: str) -> str:
+    """`scheme://host[:port]`, spelt one way. Empty for anything but a well-formed HTTP address."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        return ""
+    if not host or parts.scheme not in _DEFAULT_PORTS or "\\" in parts.netloc:
+        return ""
+    host = f"[{host}]" if ":" in host else host
+    return f"{parts.scheme}://{host}" + ("" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}")
+
+
+def same_origin(left: str, right: str) -> bool:
+    return origin(left) == origin(right) != ""
+
+
+def bare(url: str) -> str:
+    """Without the user, password and query, any of which may be secret."""
+    return origin(url) + urlsplit(url).path if origin(url) else url

@@ -1,0 +1,129 @@
+"""YAML 1.2 values from the events of PyYAML's C parser.
+
+PyYAML's own loader is YAML 1.1 (`no` is false, `12:30` is 750) and is many times slower.
+"""
+
+import re
+from typing import Any
+
+import yaml
+from yaml import events
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
+
+from gateway.errors import SpecError
+from gateway.jsontext import Json
+
+MAX_DEPTH = 400
+MAX_ALIASED_VALUES = 2_000_000
+
+_NULLS = dict.fromkeys(("", "~", "null", "Null", "NULL"))
+_WORDS = _NULLS | dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)
+_NUMBER_START = frozenset("0123456789+-.")
+# Digits behind a leading zero stay text: they are postcodes and ids, which a number would damage.
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
+_NO_KEY: Any = object()
+_MERGE: Any = object()
+
+
+def parse_yaml(raw: bytes, name: str, *, settings: bool) -> Json:
+    # Text pasted from Windows brings these, and libyaml would refuse the whole document for one.
+    raw = _C1_CONTROL.sub(b" ", raw)
+    try:
+        return _build(CParser(raw), settings)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
+        fix = error.note or "Check the indentation there, and quote values that hold : # { or *."
+        raise SpecError(f"{place}: broken YAML ({error.problem}). {fix}") from None
+    except yaml.reader.ReaderError as error:
+        line = raw.count(b"\n", 0, error.position) + 1
+        raise SpecError(f"{name}, line {line}: this is not text ({error.reason}). Save it as UTF-8.") from None
+
+
+def _build(parser: Any, settings: bool) -> Json:
+    """One flat loop, since it runs for every value of a document that may hold millions."""
+    next_event, scalar_event = parser.get_event, events.ScalarEvent
+    words, number_start = (_NULLS, frozenset[str]()) if settings else (_WORDS, _NUMBER_START)
+    documents: list[Json] = []
+    parent: Any = documents
+    key: Any = None  # None in a list; in a mapping, the key that awaits its value, or _NO_KEY
+    stack: list[tuple[Any, Any, str | None, int]] = []
+    anchors: dict[str, tuple[Json, int]] = {}
+    count = aliased = 0
+    while event := next_event():
+        kind = type(event)
+        if kind is scalar_event:
+            value = event.value
+            if key is _NO_KEY:
+                key = _MERGE if value == "<<" and not event.style else value
+                if event.anchor:
+                    anchors[event.anchor] = value, 1
+                if settings and key in parent:
+                    raise _fault(event, f"the key {key!r} is repeated", "Join the two.")
+                continue
+            if event.implicit[0] or (event.tag or "").endswith(("int", "float", "bool", "null")):
+                if value in words:
+                    value = words[value]
+                elif value[:1] in number_start:
+                    value = _number(value)
+            if event.anchor:
+                anchors[event.anchor] = value, 1
+        elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
+            if len(stack) >= MAX_DEPTH:
+                raise _fault(event, f"nested over the limit of {MAX_DEPTH} levels", "Use $ref for inner parts.")
+            stack.append((parent, key, event.anchor, count))
+            parent, key = ({}, _NO_KEY) if kind is events.MappingStartEvent else ([], None)
+            continue
+        elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
+            value = parent
+            parent, key, anchor, count_before = stack.pop()
+            if anchor:
+                anchors[anchor] = value, count - count_before + 1
+        elif kind is events.AliasEvent:
+            if event.anchor not in anchors:
+                raise _fault(event, f"*{event.anchor} has no finished anchor before it", "Quote it if it is text.")
+            value, size = anchors[event.anchor]
+            count += size
+            aliased += size
+            if aliased > MAX_ALIASED_VALUES:
+                raise _fault(event, f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values", "Use $ref.")
+        else:
+            if kind is events.DocumentEndEvent and documents[-1] is None:
+                documents.pop()
+            if len(documents) > 1:
+                raise _fault(event, "a second document ends here", "Keep one document in a file.")
+            continue
+        count += 1
+        if key is None:
+            parent.append(value)
+        elif key is _NO_KEY:
+            key = str(value)  # an alias, or an unquoted {{placeholder}}
+        else:
+            if key is _MERGE:
+                _merge(parent, value, event)
+            else:
+                parent[key] = value
+            key = _NO_KEY
+    return documents[0] if documents else None
+
+
+def _number(text: str) -> Json:
+    if _INTEGER.fullmatch(text):
+        return int(text, 0)
+    if _FLOAT.fullmatch(text) and abs(number := float(text)) != float("inf"):
+        return number
+    return text
+
+
+def _merge(mapping: dict[str, Json], value: Json, event: Any) -> None:
+    for source in value if isinstance(value, list) else [value]:
+        if not isinstance(source, dict):
+            raise _fault(event, "<< merges something that is not a mapping", "Point it at a mapping.")
+        for key, item in source.items():
+            mapping.setdefault(key, item)
+
+
+def _fault(event: Any, problem: str, fix: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark, note=fix)
