@@ -97,6 +97,7 @@ def _start_server(path: Path, key: str, template: str) -> Any:
     params.ui = False
     params.verbosity = -1
     params.warmup = False
+    params.n_batch = params.n_ubatch = 64  # A cancelled request stops only between batches.
     params.cache_ram_mib = 1024  # Keeps the tools' prompt across a request that offers none.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     params.cpuparams_batch.n_threads = min(cores, 16)
