@@ -8,10 +8,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from gateway.errors import UsageError
+from gateway.parsing import collector_paused
 from gateway.tools.search.entry import describe, resource_path
 from gateway.tools.search.lexicon import Lexicon
+from gateway.tools.search.message import read_message
 from gateway.tools.search.native import native_code
-from gateway.tools.search.query import Query, read_query, shorten
+from gateway.tools.search.query import Query, interpret
 from gateway.tools.search.ranking import score
 from gateway.tools.search.suppliers import Suppliers
 from gateway.tools.search.words import TermCache
@@ -37,16 +39,18 @@ class SearchIndex:
         self._tools = list(tools)
         self._by_name = {tool.name: number for number, tool in enumerate(self._tools)}
         cache = TermCache()
-        self._entries = [describe(tool, cache) for tool in self._tools]
-        self._lexicon = Lexicon(self._entries)
-        self._suppliers = Suppliers(self._tools, self._entries)
+        with collector_paused():
+            self._entries = [describe(tool, cache) for tool in self._tools]
+            self._lexicon = Lexicon(self._entries)
+            self._suppliers = Suppliers(self._tools, self._entries)
         self._semantic: SemanticIndex | None = None
 
     def search(self, query: str, limit: int = 10) -> list[Tool]:
         """The tools that match, best first, with the reads that supply their ids."""
         tools = self._tools
-        parsed = read_query(query, self._lexicon)
-        similar = self._semantic.similar(shorten(query)) if self._semantic else {}
+        message = read_message(query, self._lexicon)
+        parsed = interpret(message, self._lexicon)
+        similar = self._semantic.similar(message.prose) if self._semantic else {}
         scores = score(parsed, self._entries, self._lexicon, similar)
         ranked = sorted(scores, key=lambda number: (-scores[number], tools[number].deprecated, number))
         if (named := self._by_name.get(query.strip())) is not None:

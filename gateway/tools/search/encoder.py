@@ -1,10 +1,10 @@
 """A small sentence model, fetched from the Hugging Face hub and run with ONNX."""
 
+import os
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import onnxruntime
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.utils import disable_progress_bars
 from numpy.typing import NDArray
@@ -34,11 +34,14 @@ class Encoder:
         """The model's commit."""
 
     def _load(self, weights: Path, vocabulary: Path) -> None:
+        # Left alone, ONNX Runtime sends usage events to its maker from the moment that it starts.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         tokenizer = Tokenizer.from_file(vocabulary)
         tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
         tokenizer.padding = None
         self._tokenizer = tokenizer.compile()
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # it runs behind a chat, and must leave the other cores alone
         options.log_severity_level = 3

@@ -54,9 +54,21 @@ def resource_path(operation: Operation) -> str:
 
 def describe(tool: Tool, cache: TermCache) -> Entry:
     operation = tool.operation
-    entry = Entry({}, cache.of(tool.summary), [], [], set(), 0, False, set(), [], tool.deprecated)
-    entry.long_names = [tuple(cache[name]) for name in _LONG_NAME.findall(tool.summary)]
     name = cache.of(tool.name.replace("_", " ").replace("-", " "))
+    undocumented = operation and not (operation.summary or operation.description)
+    entry = Entry(
+        {},
+        name if undocumented else cache.of(tool.summary),
+        [],
+        [],
+        set(),
+        0,
+        False,
+        set(),
+        [],
+        tool.deprecated,
+    )
+    entry.long_names = [tuple(cache[name]) for name in _LONG_NAME.findall(tool.summary)]
     if operation:
         _read_path(entry, resource_path(operation), cache)
     else:

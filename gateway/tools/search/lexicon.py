@@ -11,7 +11,6 @@ from gateway.tools.search.vocabulary import CLOSE, Phrase, Spellings
 from gateway.tools.search.words import is_cjk, stem
 
 SATURATION = 1.0
-RARITY_POWER = 1.0
 _MOST_GUESSES = 3
 _ROOT = 6
 
@@ -25,13 +24,13 @@ class Lexicon:
                 postings[term][number] = weight / (weight + SATURATION)
         self._postings = dict(postings)
         self.rarity = {term: self.rarity_of(len(holders)) for term, holders in postings.items()}
-        self.verbs = _leading_verbs(entries)
+        self.write_verbs = _write_verbs(entries)
 
-    def __contains__(self, term: str) -> bool:
+    def __contains__(self, term: object) -> bool:
         return term in self._postings
 
     def rarity_of(self, holders: int) -> float:
-        return float(log(1 + len(self._entries) / holders) ** RARITY_POWER)
+        return log(1 + len(self._entries) / holders)
 
     def holders(self, phrase: Phrase) -> dict[int, float]:
         """The tools that have every term of the phrase, with how strongly, from 0 to 1."""
@@ -87,8 +86,7 @@ class Lexicon:
         return names
 
 
-def _leading_verbs(entries: Sequence[Entry]) -> dict[str, str]:
+def _write_verbs(entries: Sequence[Entry]) -> set[str]:
     """Summaries begin with a verb, so the API itself says which of its verbs change something."""
-    reads = Counter(entry.title[0] for entry in entries if entry.title and "read" in entry.actions)
-    writes = Counter(entry.title[0] for entry in entries if entry.title and "read" not in entry.actions)
-    return {verb: "write" for verb in writes if verb not in reads}
+    reads = {entry.title[0] for entry in entries if entry.title and "read" in entry.actions}
+    return {entry.title[0] for entry in entries if entry.title} - reads

@@ -1,4 +1,4 @@
-"""Reads a message: what it is about, what it wants done, and which things it names."""
+"""Puts a message in an API's terms: what it is about, what it wants done, and which things it names."""
 
 import re
 from collections.abc import Iterator
@@ -6,128 +6,103 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from gateway.tools.search import thesaurus
 from gateway.tools.search.lexicon import Lexicon
-from gateway.tools.search.values import id_prefix, value_hints
-from gateway.tools.search.vocabulary import CLOSE, Phrase, Spellings, action_words, phrases, synonyms, verbs
-from gateway.tools.search.words import FILLER, is_cjk, pairs, split_words, stem
+from gateway.tools.search.message import NAME, PAYLOAD, Message, Value, Word
+from gateway.tools.search.values import id_prefix
+from gateway.tools.search.vocabulary import CLOSE, Spellings, action_words, phrases, synonyms, verbs
+from gateway.tools.search.words import FILLER, stem
 
-# How much a word counts, by the part that it plays in the message.
-PAYLOAD = 0.25
-NAME = 0.6
 HINT = 0.5
-PLAIN_VERB = 0.5
-LATE = 0.03
 RELATIVE = 0.5
+JOINED = 0.9
 LOOK_UP = 0.3
-PERSON = 0.3
+PLAIN_VERB = 0.5
+LATENESS = 0.03
+"""People say what they want first, and the details after."""
 
-_ENDS = 600
-_MOST_CONCEPTS = 40
-_LONGEST_WORD = 120
-_QUOTED = re.compile(r"""("[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)'[^']*'(?!\w))""")
-_CHUNK = re.compile(r"[!-~\u00c0-\u024f€£¥’]+|[^\s!-~]+")
-_PHRASAL = re.compile(rf"\b(?:{'|'.join(thesaurus.PHRASAL_VERBS)})\b", re.IGNORECASE)
-_REQUEST = re.compile(
-    r"\b(?:(?:can|could|would|will) you|how (?:do|can) (?:i|we)|i(?:'d| would| want| need))\b", re.I
-)
+_MOST_CONCEPTS = 32
+_MOST_VALUES = 8
 _QUESTION = re.compile(
     r"(?:what|which|who|whose|when|where|why|how|is|are|was|were|do|does|did|has|have|any|anything)(?:n?t|s|n)?"
 )
 _FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ [A-Z][a-z]+")
-_MAKE_IT = re.compile(r"\bmake (?!an? |new |another |my own )", re.IGNORECASE)
-_MANY = frozenset(["list", "all", "every", "count", "which", "any", "who", "search", "find"])
-
-
-class Word(Struct):
-    text: str
-    weight: float
+_MANY = frozenset(["list", "all", "every", "many", "count", "which", "any", "who", "search", "find"])
+_OBJECTS = frozenset(["the", "a", "an", "this", "that", "it", "my", "our", "them", "up"])
 
 
 class Query(Struct):
     concepts: list[Spellings]
     """The things that it speaks of."""
+    verb: Spellings
+    """A verb as plain as "get", which orders the matches but makes none."""
     action: str | None
     """read, create, update, delete, or write when the verb says no more than that."""
     many: bool
-    """Whether it asks about a collection rather than one thing."""
+    """Whether it is about a collection rather than one thing."""
+    ids: int
+    """How many ids it gives."""
     identified: set[str]
     """The nouns that come with an id, such as "order" in "order 7"."""
-    values: int
     names: bool
     """Whether it holds a proper name, which has to be looked up to get an id."""
     neighbours: set[tuple[str, str]]
     """Pairs of terms that stand side by side."""
 
 
-def shorten(text: str) -> str:
-    """The request is at the start or the end of a long paste."""
-    return text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]} {text[-_ENDS:]}"
-
-
-def read_query(text: str, lexicon: Lexicon) -> Query:
-    text = _PHRASAL.sub(lambda found: thesaurus.PHRASAL_VERBS.get(found[0].lower(), found[0]), shorten(text))
-    text = _MAKE_IT.sub("set ", _REQUEST.sub(" ", text))
-    query = Query([], None, False, set(), 0, False, set())
-    words = list(_words(text, query, lexicon))
-    plain = [word.text for word in words if word.weight > PAYLOAD]
-    query.action = _action(plain, text, lexicon)
-    query.many = not _MANY.isdisjoint(plain) or any(map(_is_plural, plain))
-    query.neighbours = set(pairwise(stem(word) for word in plain if word not in FILLER))
+def interpret(message: Message, lexicon: Lexicon) -> Query:
+    plain = [word.text for word in message.words if word.weight > PAYLOAD]
+    content = [word for word in plain if word not in FILLER]
+    action = _action(plain, message, lexicon)
+    words, verb = message.words, {}
+    if content and verbs().get(first := stem(content[0])) == action and action:
+        verb = {phrase: sure * PLAIN_VERB for phrase, sure in action_words(action).items()}
+        if (first,) in verb and len(content) > 1:
+            verb[(first,)] = PLAIN_VERB
+            words = [word for word in words if word.text != content[0]]
     concepts = sorted(_concepts(words, lexicon), key=lambda spellings: -max(spellings.values()))
-    if query.names and concepts:
-        query.concepts.append(dict.fromkeys(phrases("search"), LOOK_UP))
-        if _FULL_NAME.search(text):
-            query.concepts.append(dict.fromkeys(phrases("person, user, customer, contact"), PERSON))
-    query.concepts = concepts[:_MOST_CONCEPTS] + query.concepts[: _MOST_CONCEPTS // 4]
-    return query
+    del concepts[_MOST_CONCEPTS:]
+    if not concepts and len(content) == 1:
+        concepts, verb = [verb], {}
+    if message.names and any(concepts):
+        concepts.append(dict.fromkeys(phrases("search"), LOOK_UP))
+        if _FULL_NAME.search(message.prose):
+            concepts.append(dict.fromkeys(phrases("person, user, customer, contact"), LOOK_UP))
+    identified: set[str] = set()
+    for value in message.values[:_MOST_VALUES]:
+        hinted, nouns = _value_meaning(value, lexicon)
+        identified |= nouns
+        if hinted not in concepts:
+            concepts.append(hinted)
+    return Query(
+        concepts=concepts,
+        verb=verb,
+        action=action,
+        many=not _MANY.isdisjoint(plain) or any(map(_is_plural, content)),
+        ids=sum(value.kind.ids for value in message.values) + bool(message.names),
+        identified=identified,
+        names=bool(message.names),
+        neighbours=set(pairwise(map(stem, content))),
+    )
 
 
-def _words(text: str, query: Query, lexicon: Lexicon) -> Iterator[Word]:
-    """The words of the text. Values are noted in the query, and their own words count for little."""
-    previous = ""
-    for place, part in enumerate(_QUOTED.split(text)):
-        quoted = place % 2 == 1 and part != text.strip()
-        for raw in _CHUNK.findall(part):
-            chunk = raw.strip(".,;:!?()[]<>\"'`*")[:_LONGEST_WORD]
-            words = split_words(chunk)
-            if not words:
-                continue
-            weight = PAYLOAD if quoted else 1.0
-            known = all(word in FILLER or stem(word) in lexicon for word in words)
-            hints = value_hints(chunk)
-            compound = len(words) > 1 and "'" not in chunk and "’" not in chunk and not is_cjk(words[0])
-            if hints is not None or (compound and not known and not chunk.isalpha()):
-                weight = PAYLOAD if any(map(str.isalpha, chunk)) and len(words) > 1 else NAME
-                _note_value(query, chunk, hints or "", previous, lexicon)
-            elif previous and chunk.istitle() and words[0] not in FILLER and words[0] != "i":
-                weight = min(weight, NAME)
-                query.names |= not known
-            previous = words[-1]
-            for word in words:
-                for piece in pairs(word) if is_cjk(word) else [word]:
-                    if not piece.isdigit():
-                        yield Word(piece, weight)
+def _value_meaning(value: Value, lexicon: Lexicon) -> tuple[Spellings, set[str]]:
+    """What the value hints at, and the nouns that it may be the id of."""
+    hinted: Spellings = {}
+    for phrase in phrases(value.kind.hints):
+        same = [other for other, sure in synonyms().get(phrase, {}).items() if sure > CLOSE]
+        hinted |= dict.fromkeys([phrase, *same], HINT)
+    nouns = set()
+    if prefix := id_prefix(value.text):
+        types = [(term,) for term in lexicon.completions(prefix)] + lexicon.with_initials(prefix)
+        hinted |= dict.fromkeys(types, NAME)
+        nouns = {phrase[-1] for phrase in types}
+    if not value.kind.hints and value.noun not in FILLER:
+        noun = stem(value.noun)
+        nouns |= {noun, *(other[0] for other in synonyms().get((noun,), ()))}
+    return hinted, nouns
 
 
-def _note_value(query: Query, value: str, hints: str, noun: str, lexicon: Lexicon) -> None:
-    query.values += 1 + (value.count("/") == 1)
-    spellings: Spellings = {}
-    for phrase in phrases(hints):
-        same = [other for other, closeness in synonyms().get(phrase, {}).items() if closeness > CLOSE]
-        spellings |= dict.fromkeys([phrase, *same], HINT)
-    if prefix := id_prefix(value):
-        kinds = [(term,) for term in lexicon.completions(prefix)] + lexicon.with_initials(prefix)
-        spellings |= dict.fromkeys(kinds, NAME)
-        query.identified.update(kind[-1] for kind in kinds)
-    if spellings and spellings not in query.concepts:
-        query.concepts.append(spellings)
-    if not hints and noun and noun not in FILLER:
-        query.identified.add(stem(noun))
-        query.identified.update(other[0] for other in synonyms().get((stem(noun),), ()))
-
-
-def _action(words: list[str], text: str, lexicon: Lexicon) -> str | None:
+def _action(words: list[str], message: Message, lexicon: Lexicon) -> str | None:
     if words and _QUESTION.fullmatch(words[0]):
         return "read"
     content = [word for word in words if word not in FILLER]
@@ -137,42 +112,38 @@ def _action(words: list[str], text: str, lexicon: Lexicon) -> str | None:
             continue
         if action := verbs().get(stem(word)):
             return action
-        if place == 0 and (action := lexicon.verbs.get(stem(word))):
-            return action
-    return "read" if text.rstrip().endswith(("?", "？", "吗")) else None
+        if place == 0 and stem(word) in lexicon.write_verbs:
+            return "write"
+    if message.prose.endswith(("?", "？", "吗")):
+        return "read"
+    # The verbs for reading are few and all known, so an unknown command changes something.
+    is_command = len(words) > 1 and words[0] not in FILLER and words[1] in _OBJECTS
+    return "write" if is_command else None
 
 
 def _is_plural(word: str) -> bool:
-    return (
-        len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")) and word not in FILLER
-    )
+    return len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is"))
 
 
 def _concepts(words: list[Word], lexicon: Lexicon) -> Iterator[Spellings]:
-    seen: set[Phrase] = set()
+    seen: dict[str, float] = {}
     table = synonyms()
     stems = [stem(word.text) for word in words]
-    for place, word in enumerate(words):
-        term = stems[place]
-        if (term,) in seen:
+    for place, (word, term) in enumerate(zip(words, stems, strict=True)):
+        if word.weight <= seen.get(term, 0):
             continue
-        spellings = dict(table.get((term,), {}))
-        weight = word.weight / (1 + LATE * len(seen))
+        spellings = table.get((term,), {})
         if word.text not in FILLER:
-            if action := verbs().get(term):
-                generic = action_words(action)
-                if not seen or is_cjk(term):
-                    spellings = {phrase: sure * PLAIN_VERB for phrase, sure in generic.items()} | spellings
-            spellings = dict.fromkeys(lexicon.relatives(term), RELATIVE) | spellings
-            if term not in lexicon:
-                spellings = lexicon.guesses(word.text) | spellings
-            spellings[(term,)] = PLAIN_VERB if action and (term,) in generic else 1.0
+            guesses = {} if term in lexicon else lexicon.guesses(word.text)
+            spellings = (
+                dict.fromkeys(lexicon.relatives(term), RELATIVE) | guesses | spellings | {(term,): 1.0}
+            )
         # "pull request" may be "PR" in the spec, and "check out" may be "checkout".
         for first in range(max(place - 1, 0), min(place + 1, len(words) - 1)):
             spellings = table.get((stems[first], stems[first + 1]), {}) | spellings
-            if (joined := stem(words[first].text + words[first + 1].text)) in lexicon and len(joined) > 4:
-                spellings.setdefault((joined,), 0.9)
+            if len(joined := stem(words[first].text + words[first + 1].text)) > 4:
+                spellings.setdefault((joined,), JOINED)
+        weight = word.weight / (1 + LATENESS * len(seen))
         if spellings := {phrase: sure * weight for phrase, sure in spellings.items() if phrase[0] in lexicon}:
-            if word.weight > PAYLOAD:
-                seen.add((term,))
+            seen[term] = word.weight
             yield spellings

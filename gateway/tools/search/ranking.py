@@ -9,13 +9,13 @@ from math import exp
 from gateway.tools.search.entry import Entry
 from gateway.tools.search.lexicon import Lexicon
 from gateway.tools.search.query import Query
-from gateway.tools.search.vocabulary import action_words
+from gateway.tools.search.vocabulary import Spellings, action_words
 
 # Each is the natural logarithm of the factor that a perfect fit earns.
-ACTION = 0.5
+ACTION = 0.6
 OTHER_WRITE = 0.2
 UNSAID_READ = 0.05
-TITLE = 0.4
+TITLE = 0.6
 ROUTE = 0.3
 HEAD = 0.2
 NUMBER = 0.1
@@ -44,7 +44,7 @@ def score(
     for number in relevance:
         relevance[number] *= _action_fit(query.action, entries[number].actions)
     said: dict[str, float] = {}
-    for spellings in (*query.concepts, action_words(query.action)):
+    for spellings in (*query.concepts, query.verb, action_words(query.action)):
         for phrase, weight in spellings.items():
             for term in phrase:
                 said[term] = max(said.get(term, 0.0), weight)
@@ -56,16 +56,23 @@ def _shared_words(query: Query, lexicon: Lexicon) -> dict[int, float]:
     """BM25 over concepts: a tool earns each concept once, by the best of its spellings."""
     totals: dict[int, float] = defaultdict(float)
     for spellings in query.concepts:
-        best: dict[int, float] = {}
-        for phrase, weight in spellings.items():
-            if holders := lexicon.holders(phrase):
-                worth = weight * lexicon.rarity_of(len(holders))
-                for number, strength in holders.items():
-                    if worth * strength > best.get(number, 0.0):
-                        best[number] = worth * strength
-        for number, earned in best.items():
+        for number, earned in _earnings(spellings, lexicon).items():
+            totals[number] += earned
+    for number, earned in _earnings(query.verb, lexicon).items():
+        if number in totals:
             totals[number] += earned
     return totals
+
+
+def _earnings(spellings: Spellings, lexicon: Lexicon) -> dict[int, float]:
+    best: dict[int, float] = {}
+    for phrase, weight in spellings.items():
+        if holders := lexicon.holders(phrase):
+            worth = weight * lexicon.rarity_of(len(holders))
+            for number, strength in holders.items():
+                if worth * strength > best.get(number, 0.0):
+                    best[number] = worth * strength
+    return best
 
 
 def _action_fit(wanted: str | None, actions: set[str]) -> float:
@@ -92,6 +99,6 @@ def _fit(query: Query, said: dict[str, float], entry: Entry, lexicon: Lexicon) -
     fit += NUMBER * (query.many != entry.single and query.action == "read")
     fit += IDENTIFIED * (not query.identified.isdisjoint(entry.keyed))
     fit += NEIGHBOURS * (not query.neighbours.isdisjoint(pairwise(entry.title)))
-    fit += GIVEN_ID * min(entry.ids, query.values) - DEPRECATED * entry.deprecated
-    fit -= MISSING_ID * max(entry.ids - query.values, 0) + DEPTH * len(entry.route)
+    fit += GIVEN_ID * min(entry.ids, query.ids) - DEPRECATED * entry.deprecated
+    fit -= MISSING_ID * max(entry.ids - query.ids, 0) + DEPTH * len(entry.route)
     return exp(fit)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gateway import jsontext
 from gateway.store.places import cache_folder
+from gateway.tools.prose import plain
 from gateway.tools.search.encoder import Encoder, Vectors
 from gateway.tools.search.entry import resource_path
 from gateway.tools.search.native import native_code
@@ -19,6 +20,7 @@ from gateway.tools.tool import Tool
 
 LEAST_COSINE = 0.2
 _NEAREST = 200
+_PROSE_LENGTH = 140
 
 
 class SemanticIndex:
@@ -55,7 +57,9 @@ class SemanticIndex:
 
 def _text(tool: Tool) -> str:
     place = resource_path(tool.operation) if tool.operation else tool.name
-    return f"{tool.summary} ({' '.join(dict.fromkeys(split_words(place)))})"
+    prose = plain(tool.operation.description if tool.operation else tool.description, _PROSE_LENGTH)
+    heading = f"{tool.summary} ({' '.join(dict.fromkeys(split_words(place)))})"
+    return heading + " " + prose.removeprefix(tool.summary)
 
 
 def _save(vectors: Vectors, path: Path) -> None:

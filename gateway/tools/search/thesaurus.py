@@ -6,7 +6,7 @@ VERBS = {
         查询 查看 获取 列出 列表 搜索 查找 显示 看看 哪些 多少 取得 一覧 検索 表示 見せ 조회 목록 검색 보여""",
     "create": """create add make post send submit upload register start open file write insert invite generate
         publish schedule book place trigger run launch put leave draft save store reply say ask plan reserve
-        buy provision
+        buy provision ship notify
         创建 新建 新增 添加 增加 上传 发送 提交 注册 作成 追加 登録 送信 생성 추가 등록""",
     "update": """update edit change modify set rename patch replace move mark close reopen adjust correct fix
         alter bump raise increase decrease reduce lower switch turn toggle extend overwrite configure
@@ -27,7 +27,7 @@ PHRASAL_VERBS = {
     "get me": "show", "find out": "show", "let me see": "show", "look over": "review",
     "bring back": "restore", "roll back": "revert", "pay back": "refund", "money back": "refund",
     "log in": "login", "sign in": "login", "log out": "logout", "sign out": "logout",
-    "need a new": "create", "want a new": "create", "how many": "count",
+    "need a new": "create", "want a new": "create",
 }  # fmt: skip
 
 # The words that specs use for each action.
@@ -194,6 +194,7 @@ text: sms
 email, mail, forward: send
 save, attach: upload
 where: search
+many: count
 ring, dial, phone, phoned, voicemail: call
 number: phone
 inbox, unread: notification, message
