@@ -1,0 +1,69 @@
+"""Stored conversations."""
+
+import os
+import time
+
+from msgspec import Struct, field
+
+from gateway import jsontext
+from gateway.jsontext import JsonObject
+from gateway.store.store import Store
+
+_COLUMNS = "owner, target, id, title, time, revision"
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+class Conversation(Struct):
+    owner: str
+    target: str
+    """The APIs and addresses that it was held with. It resumes only with the same."""
+    id: str = field(default_factory=new_id)
+    title: str = ""
+    time: float = 0
+    revision: int = 0
+    messages: list[JsonObject] = []
+    tools: list[str] = []
+    """The tools on offer, in order."""
+
+
+async def save(store: Store, conversation: Conversation) -> None:
+    """If another process went on with it meanwhile, this copy gets a new id, so that neither is lost."""
+    conversation.time = time.time()
+    values = (
+        conversation.title,
+        conversation.time,
+        store.expiry("conversations"),
+        jsontext.encode({"messages": conversation.messages, "tools": conversation.tools}),
+    )
+    if conversation.revision:
+        sql = "UPDATE conversations SET title = ?, time = ?, expires = ?, state = ?, revision = revision + 1 WHERE id = ? AND revision = ? RETURNING id"
+        if await store.run(sql, (*values, conversation.id, conversation.revision)):
+            conversation.revision += 1
+            return
+        conversation.id = new_id()
+    sql = "INSERT INTO conversations (title, time, expires, state, id, owner, target, revision) VALUES (?, ?, ?, ?, ?, ?, ?, 1)"
+    await store.run(sql, (*values, conversation.id, conversation.owner, conversation.target))
+    conversation.revision = 1
+
+
+async def load(store: Store, owner: str, target: str, conversation_id: str | None) -> Conversation | None:
+    """The one with that id, whatever its target, or else the latest with that target."""
+    column, value = ("id", conversation_id) if conversation_id else ("target", target)
+    sql = f"SELECT {_COLUMNS}, state FROM conversations WHERE owner = ? AND {column} = ? ORDER BY time DESC LIMIT 1"
+    for *columns, state in await store.run(sql, (owner, value)):
+        return Conversation(*columns, **jsontext.decode(state))
+    return None
+
+
+async def listed(store: Store) -> list[Conversation]:
+    """Without their messages, oldest first."""
+    return [
+        Conversation(*row) for row in await store.run(f"SELECT {_COLUMNS} FROM conversations ORDER BY time")
+    ]
+
+
+async def delete(store: Store, conversation_id: str) -> bool:
+    return bool(await store.run("DELETE FROM conversations WHERE id = ? RETURNING id", (conversation_id,)))

@@ -1,0 +1,48 @@
+"""Obtained tokens, one owner-only file each."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from gateway.errors import StoreError
+from gateway.store.places import home_folder
+
+
+class Token(msgspec.Struct, frozen=True):
+    access: str
+    renew_at: float | None = None
+    """A little before it expires."""
+    refresh: str | None = None
+    client_id: str | None = None
+    format: int = 1
+
+    def __repr__(self) -> str:
+        return "<Token>"
+
+
+def load(key: str) -> Token | None:
+    try:
+        return msgspec.json.decode(_path(key).read_bytes(), type=Token)
+    except (OSError, ValueError):
+        return None
+
+
+def save(key: str, token: Token) -> None:
+    try:
+        path = _path(key)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=path.parent)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(msgspec.json.encode(token))
+        os.replace(draft, path)
+    except OSError as error:
+        raise StoreError(
+            f"The token cannot be stored: {error}. Point GATEWAY_HOME at a folder of yours."
+        ) from None
+
+
+def _path(key: str) -> Path:
+    return home_folder() / "tokens" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
