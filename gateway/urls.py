@@ -1,8 +1,10 @@
 """Questions about addresses."""
 
-from urllib.parse import urlsplit
+import re
+from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_SIGN_IN = re.compile(r"/(log[-_]?in|sign[-_]?in|sso|authorize)(/|\.\w+)?$", re.IGNORECASE)
 
 
 def is_url(text: str) -> bool:
@@ -29,3 +31,16 @@ def same_origin(left: str, right: str) -> bool:
 def bare(url: str) -> str:
     """Without the user, password and query, any of which may be secret."""
     return origin(url) + urlsplit(url).path if origin(url) else url
+
+
+def resolved(base: str, reference: str) -> str:
+    """The absolute address that a header or a link means. Empty when it is malformed."""
+    try:
+        return quote(urldefrag(urljoin(base, reference)).url, safe="/%:@!$&'()*+,;=?[]")
+    except ValueError:
+        return ""
+
+
+def is_sign_in(url: str) -> bool:
+    """Some servers redirect to such a page where others answer 401."""
+    return _SIGN_IN.search(urlsplit(url).path) is not None

@@ -17,7 +17,9 @@ MAX_DEPTH = 400
 MAX_ALIASED_VALUES = 2_000_000
 
 _NULLS = dict.fromkeys(("", "~", "null", "Null", "NULL"))
-_WORDS = _NULLS | dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)
+_WORDS = (
+    _NULLS | dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)
+)
 _NUMBER_START = frozenset("0123456789+-.")
 # Digits behind a leading zero stay text: they are postcodes and ids, which a number would damage.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
@@ -39,7 +41,9 @@ def parse_yaml(raw: bytes, name: str, *, settings: bool) -> Json:
         raise SpecError(f"{place}: broken YAML ({error.problem}). {fix}") from None
     except yaml.reader.ReaderError as error:
         line = raw.count(b"\n", 0, error.position) + 1
-        raise SpecError(f"{name}, line {line}: this is not text ({error.reason}). Save it as UTF-8.") from None
+        raise SpecError(
+            f"{name}, line {line}: this is not text ({error.reason}). Save it as UTF-8."
+        ) from None
 
 
 def _build(parser: Any, settings: bool) -> Json:
@@ -72,7 +76,9 @@ def _build(parser: Any, settings: bool) -> Json:
                 anchors[event.anchor] = value, 1
         elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
             if len(stack) >= MAX_DEPTH:
-                raise _fault(event, f"nested over the limit of {MAX_DEPTH} levels", "Use $ref for inner parts.")
+                raise _fault(
+                    event, f"nested over the limit of {MAX_DEPTH} levels", "Use $ref for inner parts."
+                )
             stack.append((parent, key, event.anchor, count))
             parent, key = ({}, _NO_KEY) if kind is events.MappingStartEvent else ([], None)
             continue
@@ -83,12 +89,16 @@ def _build(parser: Any, settings: bool) -> Json:
                 anchors[anchor] = value, count - count_before + 1
         elif kind is events.AliasEvent:
             if event.anchor not in anchors:
-                raise _fault(event, f"*{event.anchor} has no finished anchor before it", "Quote it if it is text.")
+                raise _fault(
+                    event, f"*{event.anchor} has no finished anchor before it", "Quote it if it is text."
+                )
             value, size = anchors[event.anchor]
             count += size
             aliased += size
             if aliased > MAX_ALIASED_VALUES:
-                raise _fault(event, f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values", "Use $ref.")
+                raise _fault(
+                    event, f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values", "Use $ref."
+                )
         else:
             if kind is events.DocumentEndEvent and documents[-1] is None:
                 documents.pop()

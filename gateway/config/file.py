@@ -69,7 +69,9 @@ def _faults(value: Json, kind: type) -> Iterator[str]:
                 hint = did_you_mean(key, known, 1) or f" The keys there are {', '.join(known)}."
                 yield f"unknown key {place}{key}.{hint}"
         elif error.validator == "required":
-            yield from (f"{place}{key} is missing." for key in error.validator_value if key not in error.instance)
+            yield from (
+                f"{place}{key} is missing." for key in error.validator_value if key not in error.instance
+            )
         elif error.validator == "type":
             yield f"{place[:-1] or 'the file'} must be {_KINDS.get(error.validator_value, error.validator_value)}."
         else:
@@ -81,7 +83,9 @@ def _expanded(value: Json, path: Path, place: str) -> Json:
         # A key with nothing after it is left out, except under `bind`, where that would lift a restriction.
         if place.endswith(".bind") and None in value.values():
             raise ConfigError(f"{path}: a key of {place[1:]} has no value. Give it one, or remove it.")
-        return {key: _expanded(item, path, f"{place}.{key}") for key, item in value.items() if item is not None}
+        return {
+            key: _expanded(item, path, f"{place}.{key}") for key, item in value.items() if item is not None
+        }
     if isinstance(value, list):
         return [_expanded(item, path, place) for item in value]
     if not isinstance(value, str):
@@ -89,4 +93,6 @@ def _expanded(value: Json, path: Path, place: str) -> Json:
     for escape, name, default in (found.groups() for found in _VARIABLE.finditer(value)):
         if not escape and default is None and not os.environ.get(name):
             return Unset(f"{place[1:]} in {path} needs the environment variable {name}. Set {name}.")
-    return _VARIABLE.sub(lambda found: found[0][1:] if found[1] else os.environ.get(found[2]) or found[3], value)
+    return _VARIABLE.sub(
+        lambda found: found[0][1:] if found[1] else os.environ.get(found[2]) or found[3], value
+    )

@@ -36,7 +36,9 @@ def load_settings(
     """`api_options` are the keys of `apis.NAME`, for the one API that is loaded."""
     settings = Settings() if source is None else _from_source(os.fspath(source))
     if include and settings.include:
-        raise ConfigError("The file has a top-level `include`. Narrow it with --exclude, or move it under the API.")
+        raise ConfigError(
+            "The file has a top-level `include`. Narrow it with --exclude, or move it under the API."
+        )
     settings.include = [*settings.include, *_listed(include)]
     settings.exclude = [*settings.exclude, *_listed(exclude)]
     settings.read_only |= read_only
@@ -76,6 +78,19 @@ def ignored_config_warning(source: str) -> str | None:
     return f"{DEFAULT_CONFIG} refers to this spec, but its settings do not apply here. Name {DEFAULT_CONFIG} to use them."
 
 
+def store_config() -> Path | None:
+    """./config.yaml, if it is ours and names a store."""
+    try:
+        document = _config_document(DEFAULT_CONFIG)
+    except SpecError:
+        return None
+    return (
+        DEFAULT_CONFIG
+        if document and "store" in document and document.keys() & {"apis", "python_tools"}
+        else None
+    )
+
+
 def _identity(source: str) -> str:
     return source.rstrip("/") if is_url(source) else os.path.realpath(source)
 
@@ -89,7 +104,9 @@ def _from_source(source: str) -> Settings:
         path = Path(source).expanduser()
         if not path.exists():
             if path == DEFAULT_CONFIG:
-                raise ConfigError("There is no config.yaml here. Name a spec or a URL, or run `gateway init SOURCE`.")
+                raise ConfigError(
+                    "There is no config.yaml here. Name a spec or a URL, or run `gateway init SOURCE`."
+                )
             hint = f" For a URL, write http://{source}." if re.match(r"localhost|[\w.-]+:\d+", source) else ""
             raise ConfigError(f"There is no file {source}. Name a spec, a configuration file or a URL.{hint}")
         if (document := _config_document(path)) is not None:
@@ -126,7 +143,9 @@ def _take_credentials_from_urls(api: ApiSettings) -> None:
         if not url or isinstance(url, Unset) or (key == "spec" and not is_url(url)):
             continue
         if not origin(url):
-            raise ConfigError(f"The {key.replace('_', ' ')} is not an HTTP address. Write it like http://host:8000.")
+            raise ConfigError(
+                f"The {key.replace('_', ' ')} is not an HTTP address. Write it like http://host:8000."
+            )
         parts = urlsplit(url)
         if parts.username is not None:
             setattr(api, key, parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
@@ -135,7 +154,14 @@ def _take_credentials_from_urls(api: ApiSettings) -> None:
 
 
 def _take_credentials_from_environment(auth: Auth) -> None:
-    if auth.token or auth.api_key or auth.password is not None or auth.client_secret or auth.login or auth.schemes:
+    if (
+        auth.token
+        or auth.api_key
+        or auth.password is not None
+        or auth.client_secret
+        or auth.login
+        or auth.schemes
+    ):
         return
     for key in _ENVIRONMENT_CREDENTIALS:
         if getattr(auth, key) is None:

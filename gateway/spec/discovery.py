@@ -13,17 +13,43 @@ from gateway.spec.document import Document, Page, checked, is_spec
 from gateway.urls import bare, origin, same_origin
 
 MAX_ADDRESSES = 48
-_USUAL_PATHS = (
-    ".well-known/api-catalog openapi.json openapi.yaml swagger.json v3/api-docs swagger.v1.json "
-    "swagger/v1/swagger.json openapi/v1.json api-json api/openapi.json api/schema/ __api__ api/spec.yaml "
-    "openapi openapi.yml swagger.yaml v2/api-docs api-docs q/openapi swagger/doc.json api/swagger.json "
-    "api/v1/openapi.json public/openapi3.json docs swagger-ui/index.html swagger redoc scalar api/docs"
-).split()
+_USUAL_PATHS = [
+    ".well-known/api-catalog",
+    "openapi.json",
+    "openapi.yaml",
+    "swagger.json",
+    "v3/api-docs",
+    "swagger.v1.json",
+    "swagger/v1/swagger.json",
+    "openapi/v1.json",
+    "api-json",
+    "api/openapi.json",
+    "api/schema/",
+    "__api__",
+    "api/spec.yaml",
+    "openapi",
+    "openapi.yml",
+    "swagger.yaml",
+    "v2/api-docs",
+    "api-docs",
+    "q/openapi",
+    "swagger/doc.json",
+    "api/swagger.json",
+    "api/v1/openapi.json",
+    "public/openapi3.json",
+    "docs",
+    "swagger-ui/index.html",
+    "swagger",
+    "redoc",
+    "scalar",
+    "api/docs",
+]
 _LINK_HEADER = re.compile(r"<([^>]*)>([^<]*)")
 _QUOTED = r"""["']([^"'\s<>]{1,500})["']"""
 # How Swagger UI, Redoc, Scalar, RapiDoc and Stoplight are told where the spec is.
 _VIEWER_SETTING = re.compile(
-    r"""(?:\b(?:url|configUrl|spec-?url|data-source|apiDescriptionUrl)["']?\s*[:=]\s*|Redoc\.init\(\s*)""" + _QUOTED,
+    r"""(?:\b(?:url|configUrl|spec-?url|data-source|apiDescriptionUrl)["']?\s*[:=]\s*|Redoc\.init\(\s*)"""
+    + _QUOTED,
     re.IGNORECASE,
 )
 _TAG = re.compile(r"<(?:a|link|script)\s[^<>]{1,1000}>", re.IGNORECASE)
@@ -39,6 +65,8 @@ def find_spec(url: str, get: Callable[[str], Page]) -> Document:
         return checked(first.content(), first.url)
     if document := _as_spec(first):
         return document
+    if not same_origin(url, first.url):  # moved to HTTPS
+        url = first.url
     pages = {url: first}
     roots = dict.fromkeys(bare(address).rstrip("/") + "/" for address in (url, first.url, origin(url)))
     pending = [*_leads(first), *(root + path for path in _USUAL_PATHS for root in roots)]
@@ -89,7 +117,9 @@ def _leads(page: Page) -> list[str]:
         if not source.lstrip().startswith(("{", "[")) or "swagger-config" in page.url:
             found += _VIEWER_SETTING.findall(source)[:4]
         tags = filter(_PROMISING.search, _TAG.findall(source))
-        found += [address for tag in tags for address in _TAG_ADDRESS.findall(tag) if not _ASSET.search(address)]
+        found += [
+            address for tag in tags for address in _TAG_ADDRESS.findall(tag) if not _ASSET.search(address)
+        ]
     leads = []
     for address in found[:12]:
         with suppress(ValueError):

@@ -32,7 +32,9 @@ class Page(Struct, frozen=True):
 
     def content(self) -> bytes:
         if self.status != 200:
-            raise SpecError(f"{bare(self.url)} answered {self.status}. {self.obstacle or 'Check the address.'}")
+            raise SpecError(
+                f"{bare(self.url)} answered {self.status}. {self.obstacle or 'Check the address.'}"
+            )
         return self.body
 
 
@@ -59,8 +61,12 @@ def checked(raw: bytes, location: str) -> Document:
         raise SpecError(f"{name} is empty. Name an OpenAPI or Swagger document.")
     keys = value if isinstance(value, dict) else {}
     if version := keys.get("openapi") or keys.get("swagger"):
-        raise SpecError(f"{name} has version {str(version)[:20]}. Swagger 2.0 and OpenAPI 3.0 to 3.2 can be loaded.")
+        raise SpecError(
+            f"{name} has version {str(version)[:20]}. Swagger 2.0 and OpenAPI 3.0 to 3.2 can be loaded."
+        )
     for key, verdict in _OTHER_FORMATS.items():
         if key in keys:
             raise SpecError(f"{name} is {verdict}")
-    raise SpecError(f"{name} is not a spec: it has no top-level `openapi` or `swagger`. Name the API's main file.")
+    raise SpecError(
+        f"{name} is not a spec: it has no top-level `openapi` or `swagger`. Name the API's main file."
+    )

@@ -52,6 +52,7 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
         discovered=document.discovered,
         operations=operations,
         schemes=schemes,
+        security=reader.security,
         findings=reader.findings,
         document=value,
     )

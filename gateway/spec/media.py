@@ -19,7 +19,11 @@ def is_json(media_type: str) -> bool:
 def is_binary(schema: Schema) -> bool:
     if schema.get("format") == "binary":
         return True
-    return "contentMediaType" in schema and "contentEncoding" not in schema and types_of(schema) in ([], ["string"])
+    return (
+        "contentMediaType" in schema
+        and "contentEncoding" not in schema
+        and types_of(schema) in ([], ["string"])
+    )
 
 
 def kind_of(media_type: str, schema: Schema) -> BodyKind:

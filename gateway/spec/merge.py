@@ -5,7 +5,16 @@ from collections.abc import Collection
 from gateway.spec.model import Schema
 
 ANNOTATIONS = frozenset(
-    ("description", "default", "examples", "deprecated", "format", "xml", "contentMediaType", "contentEncoding")
+    (
+        "description",
+        "default",
+        "examples",
+        "deprecated",
+        "format",
+        "xml",
+        "contentMediaType",
+        "contentEncoding",
+    )
 )
 _LOWER_BOUNDS = frozenset(("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"))
 _UPPER_BOUNDS = frozenset(("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"))
@@ -39,7 +48,9 @@ def without_fields(schema: Schema, names: Collection[str]) -> Schema:
         return schema
     schema = dict(schema)
     if "properties" in schema:
-        schema["properties"] = {name: field for name, field in schema["properties"].items() if name not in names}
+        schema["properties"] = {
+            name: field for name, field in schema["properties"].items() if name not in names
+        }
     if required := [name for name in schema.pop("required", ()) if name not in names]:
         schema["required"] = required
     return schema
@@ -92,7 +103,9 @@ def merge(first: Schema, second: Schema) -> Schema:
 
 def _common_type(first: list[str], second: list[str]) -> str | list[str]:
     common = [name for name in first if name in second]
-    if not {"integer", "number"} & set(common) and all({"integer", "number"} & set(t) for t in (first, second)):
+    if not {"integer", "number"} & set(common) and all(
+        {"integer", "number"} & set(t) for t in (first, second)
+    ):
         common.append("integer")
     common = common or second  # generators put `type: object` beside a reference to anything
     return common[0] if len(common) == 1 else common

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from msgspec import Struct
 
 from gateway.jsontext import Json, JsonObject
+from gateway.urls import bare
 
 if TYPE_CHECKING:
     from gateway.spec.schemas import Schemas
@@ -18,6 +19,7 @@ Schema: TypeAlias = JsonObject
 
 Location: TypeAlias = Literal["path", "query", "header", "cookie", "querystring"]
 BodyKind: TypeAlias = Literal["json", "form", "multipart", "xml", "text", "binary"]
+Level: TypeAlias = Literal["error", "warning", "note"]
 Alternative: TypeAlias = dict[str, list[str]]
 """Security schemes that are sent together, each with its scopes."""
 
@@ -28,7 +30,7 @@ class Finding(Struct, frozen=True):
     place: str
     problem: str
     fix: str
-    level: Literal["error", "warning", "note"] = "warning"
+    level: Level = "warning"
 
     def __str__(self) -> str:
         return f"{self.place}: {self.problem} {self.fix}"
@@ -137,6 +139,13 @@ class Spec(Struct):
     discovered: bool
     operations: list[Operation]
     schemes: dict[str, SecurityScheme]
+    security: list[Alternative] | None
+    """The default of its operations."""
     findings: dict[Finding, None]
     """An ordered set, which grows as operations are read."""
     document: JsonObject
+
+    @property
+    def place(self) -> str:
+        """The location, fit for showing."""
+        return bare(self.location)

@@ -9,7 +9,16 @@ from msgspec.structs import replace
 
 from gateway.jsontext import Json, JsonObject
 from gateway.spec import media, paths, swagger2
-from gateway.spec.model import Content, Encoding, Finding, Location, Operation, Parameter, SecurityScheme, Style
+from gateway.spec.model import (
+    Content,
+    Encoding,
+    Finding,
+    Location,
+    Operation,
+    Parameter,
+    SecurityScheme,
+    Style,
+)
 from gateway.spec.references import BrokenReference, References
 from gateway.spec.schemas import Schemas
 from gateway.spec.security import read_requirements, read_scheme
@@ -44,6 +53,7 @@ class Reader:
         self.is_swagger = "openapi" not in document
         self.version = text(document.get("openapi") or document.get("swagger"))
         self.references = references
+        self.security = read_requirements(document.get("security"))
         self.schemas = Schemas(references, self.report, modern=self.version[:3] >= "3.1")
         self.parameters: dict[int, tuple[JsonObject, Parameter]] = {}
         """By the identity of their source, since many operations share them."""
@@ -61,7 +71,6 @@ class Reader:
             return {}
 
     def operations(self) -> Iterator[Operation]:
-        security = read_requirements(self.document.get("security"))
         default_server = self._server({}, {})
         keys = self.follow(self.document.get("paths"), "paths") | mapping(self.document.get("x-ms-paths"))
         for path, raw_item in keys.items():
@@ -72,14 +81,16 @@ class Reader:
             for method, raw in (*methods, *mapping(item.get("additionalOperations")).items()):
                 if not (isinstance(raw, dict) and method.isascii() and method.replace("-", "").isalnum()):
                     problem = "This is not an operation, and is left out."
-                    self.report(Finding(f"{method} {path}", problem, "Make it a mapping, under an HTTP method."))
+                    self.report(
+                        Finding(f"{method} {path}", problem, "Make it a mapping, under an HTTP method.")
+                    )
                     continue
                 raw = self.follow(raw, f"{method} {path}")
                 operation = _Operation(self, method, path, item, raw)
                 has_own = "servers" in raw or "servers" in item or "schemes" in raw
                 operation.server = self._server(item, raw) if has_own else default_server
                 own = read_requirements(raw.get("security"))
-                operation.security = security if own is None else own
+                operation.security = self.security if own is None else own
                 yield operation
 
     def schemes(self) -> dict[str, SecurityScheme]:
@@ -93,7 +104,9 @@ class Reader:
         if self.is_swagger:
             declared = swagger2.servers(self.document, operation, self._location)
         else:
-            declared = sequence(operation.get("servers") or item.get("servers") or self.document.get("servers"))
+            declared = sequence(
+                operation.get("servers") or item.get("servers") or self.document.get("servers")
+            )
         urls = [self._filled(server) for server in declared if isinstance(server, dict)]
         if not is_url(self._location):
             return next(filter(is_url, urls), urls[0] if urls else None)
@@ -104,9 +117,13 @@ class Reader:
         return next((url for url in urls if same_origin(url, self._location)), urls[0])
 
     def _filled(self, server: JsonObject) -> str:
-        values = {name: text(mapping(v).get("default")) for name, v in mapping(server.get("variables")).items()}
+        values = {
+            name: text(mapping(v).get("default")) for name, v in mapping(server.get("variables")).items()
+        }
         values |= self._variables
-        return paths.VARIABLE.sub(lambda found: values.get(found[1], found[0]), text(server.get("url")).strip())
+        return paths.VARIABLE.sub(
+            lambda found: values.get(found[1], found[0]), text(server.get("url")).strip()
+        )
 
 
 class _Operation(Operation):
@@ -126,7 +143,9 @@ class _Operation(Operation):
         path, query = paths.split_key(self.path)
         named = {parameter.name for parameter in found}
         expressions = paths.VARIABLE.findall(path)
-        expressions += [name for name in paths.VARIABLE.findall(query) if name in in_path or name not in named]
+        expressions += [
+            name for name in paths.VARIABLE.findall(query) if name in in_path or name not in named
+        ]
         used = dict.fromkeys(name if name in in_path else paths.variable_name(name) for name in expressions)
         for name in in_path.keys() - used.keys():
             self._warn(f"The path has no {{{name}}}, so that parameter is left out.", "Correct its name.")
@@ -134,7 +153,9 @@ class _Operation(Operation):
             if name not in in_path:
                 self._warn(f"Nothing declares {{{name}}}, so it is taken as text.", "Declare the parameter.")
                 found.append(Parameter(name, "path", {"type": "string"}, True, Style("simple", False)))
-        return tuple(parameter for parameter in found if parameter.location != "path" or parameter.name in used)
+        return tuple(
+            parameter for parameter in found if parameter.location != "path" or parameter.name in used
+        )
 
     @cached_property
     def body(self) -> Content | None:
@@ -164,7 +185,7 @@ class _Operation(Operation):
         by_identity: dict[tuple[str, str], JsonObject] = {}
         for entry in (*sequence(self._item.get("parameters")), *sequence(self._raw.get("parameters"))):
             raw = self._reader.follow(entry, self.place)
-            name, location = text(raw.get("name")), raw.get("in")
+            name, location = text(raw.get("name")), text(raw.get("in"))
             if location == "body" or (name and (location in _LOCATIONS or location == "formData")):
                 by_identity[name.lower() if location == "header" else name, location] = raw
             elif raw:
@@ -187,7 +208,9 @@ class _Operation(Operation):
             schema = schema | {"deprecated": True}
         style = _style(raw, "simple" if location in ("path", "header") else "form")
         required = location == "path" or raw.get("required") in (True, "true")
-        parameter = Parameter(text(raw["name"]), location, schema, required, style, content, self._example(raw))
+        parameter = Parameter(
+            text(raw["name"]), location, schema, required, style, content, self._example(raw)
+        )
         self._reader.parameters[id(source)] = source, parameter
         return parameter
 
@@ -197,10 +220,14 @@ class _Operation(Operation):
             return None
         ranked = sorted(offered, key=media.preference) if len(offered) > 1 else list(offered)
         content = self._media(ranked[0], offered[ranked[0]])
-        if content.kind == "form" and any(map(media.is_binary, content.schema.get("properties", {}).values())):
+        if content.kind == "form" and any(
+            map(media.is_binary, content.schema.get("properties", {}).values())
+        ):
             name = next((name for name in ranked if name.startswith("multipart/")), ranked[0])
             content = self._media(name, offered[name])
-        return replace(content, required=owner.get("required") is True, description=text(owner.get("description")))
+        return replace(
+            content, required=owner.get("required") is True, description=text(owner.get("description"))
+        )
 
     def _media(self, media_type: str, entry: Json) -> Content:
         raw = self._reader.follow(entry, self.place)
@@ -212,7 +239,9 @@ class _Operation(Operation):
             name = text(mapping(raw.get("schema")).get("$ref")).rpartition("/")[2] or "body"
             schema = schema | {"xml": {"name": name} | schema.get("xml", {})}
         encodings = {name: _encoding(mapping(how)) for name, how in mapping(raw.get("encoding")).items()}
-        return Content(media.concrete(media_type, kind), kind, schema, False, "", encodings, self._example(raw))
+        return Content(
+            media.concrete(media_type, kind), kind, schema, False, "", encodings, self._example(raw)
+        )
 
     def _example(self, raw: JsonObject) -> Json:
         if raw.get("example") is not None or "examples" not in raw:

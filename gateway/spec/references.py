@@ -31,7 +31,11 @@ class References:
     """`link` makes references absolute, so nobody else needs to know which file a value came from."""
 
     def __init__(
-        self, root: JsonObject, location: str, fetch: Callable[[str], bytes] | None = None, allow_origins: Iterable[str] = ()
+        self,
+        root: JsonObject,
+        location: str,
+        fetch: Callable[[str], bytes] | None = None,
+        allow_origins: Iterable[str] = (),
     ) -> None:
         self.fetch = fetch
         self._root_uri = location if is_url(location) else Path(location).absolute().as_uri()
@@ -68,13 +72,15 @@ class References:
             if len(value) > 1 and isinstance(target, dict):
                 target = target | {key: item for key, item in value.items() if key != "$ref"}
             value = target
-        raise BrokenReference(reference, "it leads in a circle")
+        raise BrokenReference(str(reference), "it leads in a circle")
 
     def _document(self, uri: str) -> Json:
         if uri in self._documents:
             return self._documents[uri]
         if uri not in self._readable:
-            fix = f"To trust it, add {origin(uri)} to allow_origins." if origin(uri) else "Serve that file too."
+            fix = (
+                f"To trust it, add {origin(uri)} to allow_origins." if origin(uri) else "Serve that file too."
+            )
             raise BrokenReference(bare(uri), "a spec from a URL may only refer to its own origin", fix)
         if uri not in self._failures:
             try:
@@ -88,7 +94,9 @@ class References:
     def _read(self, uri: str) -> bytes:
         self._fetched += is_url(uri)
         if len(self._documents) > MAX_DOCUMENTS or self._fetched > MAX_REMOTE_DOCUMENTS:
-            raise SpecError(f"the limit is {MAX_DOCUMENTS:,} documents, {MAX_REMOTE_DOCUMENTS:,} of them remote")
+            raise SpecError(
+                f"the limit is {MAX_DOCUMENTS:,} documents, {MAX_REMOTE_DOCUMENTS:,} of them remote"
+            )
         if is_url(uri) and self.fetch:
             return self.fetch(uri)
         if uri.startswith("file:") and (path := _file(uri)).is_file():

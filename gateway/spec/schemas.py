@@ -24,9 +24,22 @@ SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas")
 MAX_DEPTH = 64
 
 _HARMLESS_BESIDE_REFERENCE = frozenset(("description", "title", "summary", "example", "examples", "readOnly"))
-_HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {"nullable", "x-nullable", "default", "deprecated"}
+_HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {
+    "nullable",
+    "x-nullable",
+    "default",
+    "deprecated",
+}
 _RARE = frozenset(
-    ("pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "prefixItems", "dependentRequired", "examples")
+    (
+        "pattern",
+        "multipleOf",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "prefixItems",
+        "dependentRequired",
+        "examples",
+    )
 ).union(ONE_SCHEMA, SCHEMA_MAPS, COUNTS)
 
 
@@ -95,7 +108,9 @@ class Schemas:
         plain = isinstance(pointer, str) and beside <= _HARMLESS_BESIDE_REFERENCE
         key = str(pointer) if plain else id(raw)
         if (name := self._names.get(key)) is None:
-            name = stem = DEFS + re.sub(r"[^A-Za-z0-9_.-]+", "_", unquote(str(pointer or "all")).split("/")[-1])
+            name = stem = DEFS + re.sub(
+                r"[^A-Za-z0-9_.-]+", "_", unquote(str(pointer or "all")).split("/")[-1]
+            )
             if name in self._sources:
                 name = f"{stem}-{len(self._sources)}"
             self._names[key] = name
@@ -140,7 +155,9 @@ class Schemas:
             schema = merge(schema, self._converted(part, 0))
         if len(parts) == 1:
             return schema
-        hidden = {name for part in parts for name, field in _fields(part).items() if self._is_read_only(field)}
+        hidden = {
+            name for part in parts for name, field in _fields(part).items() if self._is_read_only(field)
+        }
         schema = without_fields(schema, hidden)
         if any(part.get("unevaluatedProperties") is False for part in parts):
             schema = _closed(schema)

@@ -1,6 +1,10 @@
 """One loaded API: its spec, its settings, and where its calls go."""
 
+from __future__ import annotations
+
+from collections import Counter
 from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from gateway.config.settings import ApiSettings, need
@@ -8,16 +12,32 @@ from gateway.errors import ConfigError
 from gateway.spec.model import Alternative, Operation, SecurityScheme, Spec
 from gateway.urls import bare, is_url, origin, same_origin
 
+if TYPE_CHECKING:
+    from gateway.tools.endpoint import EndpointTool
+
 # OpenAPI says to ignore the first three. The rest would let a model change the request's framing or meaning.
-_OUR_HEADERS = (
-    "accept content-type authorization accept-encoding connection content-length host idempotency-key "
-    "proxy-authorization transfer-encoding x-http-method x-http-method-override x-method-override"
-).split()
+_OUR_HEADERS = [
+    "accept",
+    "content-type",
+    "authorization",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "host",
+    "idempotency-key",
+    "proxy-authorization",
+    "transfer-encoding",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+]
 
 
 class Api:
     def __init__(self, name: str, settings: ApiSettings, spec: Spec) -> None:
         self.name, self.settings, self.spec = name, settings, spec
+        self.sign_ins: dict[str, EndpointTool] = {}
+        """The operations that `auth.login` names."""
         self._base_urls: dict[str | None, str] = {}
 
     def base_url(self, operation: Operation) -> str:
@@ -25,11 +45,11 @@ class Api:
             self._base_urls[operation.server] = self._choose_base_url(operation.server).rstrip("/")
         return self._base_urls[operation.server]
 
-    @property
+    @cached_property
     def address(self) -> str:
         """Where most calls go. Raises `ConfigError` when nobody has said."""
-        servers = [operation.server for operation in self.spec.operations] or [None]
-        return self._choose_base_url(max(dict.fromkeys(servers), key=servers.count)).rstrip("/")
+        servers = Counter(operation.server for operation in self.spec.operations)
+        return self._choose_base_url(max(servers, key=servers.__getitem__, default=None)).rstrip("/")
 
     def dropped_path(self, operation: Operation) -> str | None:
         """The spec's own path, if the configured base URL lacks it."""
@@ -48,7 +68,8 @@ class Api:
     @cached_property
     def applies_security(self) -> bool:
         """False when the spec's `security` lists cannot be trusted to say who needs credentials."""
-        named = (name for operation in self.spec.operations for entry in operation.security or () for name in entry)
+        lists = (self.spec.security, *(operation.security for operation in self.spec.operations))
+        named = (name for entries in lists for entry in entries or () for name in entry)
         return self.schemes is self.spec.schemes and any(name in self.schemes for name in named)
 
     def alternatives(self, operation: Operation) -> list[Alternative]:
@@ -84,5 +105,7 @@ class Api:
             said = f"only names the server {server!r}" if server and server != "/" else "names no server"
             raise ConfigError(f"The spec {said}. Say where the API is {fix}")
         if is_url(location) and not same_origin(server, location):
-            raise ConfigError(f"The spec came from {origin(location)} but names {bare(server)}. Say which is meant {fix}")
+            raise ConfigError(
+                f"The spec came from {origin(location)} but names {bare(server)}. Say which is meant {fix}"
+            )
         return server

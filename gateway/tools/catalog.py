@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gateway.config.settings import ApiSettings, Settings
-from gateway.errors import ArgumentError, ConfigError, Refusal, did_you_mean
+from gateway.errors import ArgumentError, ConfigError, GatewayError, Refusal, did_you_mean
 from gateway.parsing import collector_paused
 from gateway.spec.document import Page
 from gateway.spec.load import load_spec
@@ -31,13 +34,15 @@ class Catalog:
         self.approved: set[str] = set()
         """The writes that run without asking."""
         self.hidden: dict[str, Tool] = {}
-        self._sign_ins: dict[tuple[str, str], EndpointTool] = {}
+        self._embedding = False
         own_tools = [*own_tools, *_python_tools(settings.python_tools)]
         everything: list[Tool] = []
         taken: set[str] = set()
         with collector_paused():
             for name, api_settings in settings.apis.items():
-                self.apis.append(api := Api(name, api_settings, load_spec(api_settings, fetcher(api_settings))))
+                self.apis.append(
+                    api := Api(name, api_settings, load_spec(api_settings, fetcher(api_settings)))
+                )
                 everything += self._endpoints(api, f"{name}_" if len(settings.apis) > 1 else "", taken)
         for tool in own_tools:
             if tool.name in taken:
@@ -58,9 +63,6 @@ class Catalog:
         few = f" The tools are {', '.join(self.tools)}." if 0 < len(self.tools) <= 20 else ""
         raise ArgumentError(f"There is no tool named {name[:100]!r}.{did_you_mean(name, self.tools) or few}")
 
-    def sign_in_tool(self, api: Api, name: str) -> EndpointTool:
-        return self._sign_ins[api.name, name]
-
     def check_bound(self, keys: Iterable[str], setting: str, tools: Sequence[Tool] | None = None) -> None:
         """A key that matches no argument is a typo, and would leave open what it was meant to close."""
         tools = self._everything if tools is None else tools
@@ -76,6 +78,31 @@ class Catalog:
         with collector_paused():
             return SearchIndex(list(self.tools.values()))
 
+    def search(self, query: str, limit: int) -> list[Tool]:
+        self.embed_in_background()
+        return self.index.search(query, limit)
+
+    def embed(self, progress: Callable[[int, int], None] | None = None) -> None:
+        """Adds search by meaning, if that extra is installed. It may take a while the first time."""
+        self._embedding = True
+        if self._can_embed():
+            try:
+                self.index.embed(progress)
+            except GatewayError as error:
+                logging.getLogger("gateway").warning("Searching by words alone. %s", error)
+
+    def embed_in_background(self) -> None:
+        if not self._embedding:
+            self._embedding = True
+            if self._can_embed() and self.index:  # built here, so that two threads do not build it at once
+                threading.Thread(target=self.embed, daemon=True).start()
+
+    @staticmethod
+    def _can_embed() -> bool:
+        from gateway.tools.search import semantic_installed
+
+        return os.environ.get("GATEWAY_SEMANTIC") != "0" and semantic_installed()
+
     @property
     def findings(self) -> list[Finding]:
         """What was degraded in the parts that have been read so far."""
@@ -84,7 +111,9 @@ class Catalog:
     def _endpoints(self, api: Api, prefix: str, taken: set[str]) -> list[EndpointTool]:
         settings, operations, where = api.settings, api.spec.operations, f"apis.{api.name}."
         names = tool_names(operations, prefix, taken)
-        tools = [EndpointTool(name, operation, api) for name, operation in zip(names, operations, strict=True)]
+        tools = [
+            EndpointTool(name, operation, api) for name, operation in zip(names, operations, strict=True)
+        ]
         for tool in matching(settings.reads, tools, where + "reads", prefix):
             tool.effect = "read"
         for tool in matching(settings.writes, tools, where + "writes", prefix):
@@ -97,12 +126,14 @@ class Catalog:
                 found = matching([name], tools, where + "auth.login.operation", prefix)
                 if len(found) > 1:
                     raise ConfigError(f"{where}auth.login.operation matches {len(found)} tools. Name one.")
-                self.hidden[found[0].name] = self._sign_ins[api.name, name] = found[0]
+                self.hidden[found[0].name] = api.sign_ins[name] = found[0]
         self._apply_policy(settings, tools, where, prefix)
         self.check_bound(settings.bind, where + "bind", tools)
         return tools
 
-    def _apply_policy(self, policy: Settings | ApiSettings, tools: Sequence[Tool], where: str, prefix: str) -> None:
+    def _apply_policy(
+        self, policy: Settings | ApiSettings, tools: Sequence[Tool], where: str, prefix: str
+    ) -> None:
         included = {tool.name for tool in matching(policy.include, tools, where + "include", prefix)}
         hidden = matching(policy.exclude, tools, where + "exclude", prefix)
         hidden += [tool for tool in tools if policy.include and tool.name not in included]

@@ -8,8 +8,36 @@ from gateway.tools.tool import Effect
 
 _READ_METHODS = frozenset(("GET", "HEAD", "OPTIONS", "QUERY"))
 WRITE_VERBS = frozenset(
-    "activate approve cancel clear create deactivate delete destroy disable enable flush kill logoff logout "
-    "purge reboot reject remove reset restart revoke send shutdown signout stop terminate uninstall unsubscribe".split()
+    [
+        "activate",
+        "approve",
+        "cancel",
+        "clear",
+        "create",
+        "deactivate",
+        "delete",
+        "destroy",
+        "disable",
+        "enable",
+        "flush",
+        "kill",
+        "logoff",
+        "logout",
+        "purge",
+        "reboot",
+        "reject",
+        "remove",
+        "reset",
+        "restart",
+        "revoke",
+        "send",
+        "shutdown",
+        "signout",
+        "stop",
+        "terminate",
+        "uninstall",
+        "unsubscribe",
+    ]
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _EXTENSIONS = frozenset(("json", "xml", "php", "do", "action", "aspx"))

@@ -39,10 +39,14 @@ class EndpointTool(Tool):
         summary = plain(self.operation.summary, MAX_DESCRIPTION)
         text = plain(self.operation.description, MAX_DESCRIPTION)
         if not text.lower().startswith(summary.lower().rstrip(".")):
-            text = f"{summary}{'' if summary.endswith(('.', '。', '!', '?')) else '.'} {text}" if text else summary
+            text = _followed(summary, text)
         text = ("Deprecated. " if self.deprecated else "") + (text or self.summary)
         example = self._example()
-        return shortened(text, MAX_DESCRIPTION - len(example)) + example
+        return (
+            _followed(shortened(text, MAX_DESCRIPTION - len(example) - 2), example)
+            if example
+            else shortened(text, MAX_DESCRIPTION)
+        )
 
     @cached_property
     def schemas(self) -> Schemas:
@@ -64,16 +68,37 @@ class EndpointTool(Tool):
             return self.inputs
         schema = without_fields(self.inputs, self.bound_arguments(self.bound))
         if self.has_whole_body and "body" in schema["properties"]:
-            schema = schema | {"properties": schema["properties"] | {"body": self._unbound(schema["properties"]["body"])}}
+            schema = schema | {
+                "properties": schema["properties"] | {"body": self._unbound(schema["properties"]["body"])}
+            }
         return schema
 
     @property
     def renamed(self) -> dict[str, str]:
-        return {name: entry.wire_name for name, entry in self.layout.arguments.items() if name != entry.wire_name}
+        return {
+            name: entry.wire_name for name, entry in self.layout.arguments.items() if name != entry.wire_name
+        }
 
     @property
     def has_whole_body(self) -> bool:
         return self.operation.body is not None and self.layout.body_rules is None
+
+    @cached_property
+    def declares_idempotency_key(self) -> bool:
+        return any(
+            parameter.name.lower() == "idempotency-key" and parameter.location == "header"
+            for parameter in self.operation.parameters
+        )
+
+    @property
+    def paging_inputs(self) -> dict[str, str]:
+        """The arguments that could ask for another page, by their wire names."""
+        arguments = self.layout.arguments
+        return {
+            arguments[name].wire_name: name
+            for name in self.schema["properties"]
+            if arguments[name].place in ("query", "field")
+        }
 
     def takes(self, key: str) -> bool:
         return super().takes(key) or self.body_field(key) is not None
@@ -81,7 +106,9 @@ class EndpointTool(Tool):
     def body_field(self, name: str) -> Schema | None:
         """The schema of a field of the `body` argument, in any of its variants or rows."""
         layers = self._layers(self.inputs["properties"]["body"]) if self.has_whole_body else ()
-        return next((layer["properties"][name] for layer in layers if name in layer.get("properties", ())), None)
+        return next(
+            (layer["properties"][name] for layer in layers if name in layer.get("properties", ())), None
+        )
 
     def _layers(self, schema: Schema, depth: int = 0) -> Iterator[Schema]:
         yield (schema := self.schemas.resolve(schema))
@@ -107,4 +134,10 @@ class EndpointTool(Tool):
         if not isinstance(example, dict) or not example.keys() <= self.layout.arguments.keys():
             return ""
         text = compact(example)
-        return f" Example: {text}" if len(text) <= _MAX_EXAMPLE and text.isprintable() else ""
+        return f"Example: {text}" if len(text) <= _MAX_EXAMPLE and text.isprintable() else ""
+
+
+def _followed(first: str, second: str) -> str:
+    if not second:
+        return first
+    return f"{first}{'' if first.endswith(('.', '。', '!', '?', '…')) else '.'} {second}"

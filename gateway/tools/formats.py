@@ -35,7 +35,10 @@ def manifest(
 
 def in_format(tool: Tool, definition: JsonObject, format: Format, strict: bool | None = None) -> JsonObject:
     if format == "openai":
-        return {"type": "function", "function": definition if strict is None else definition | {"strict": strict}}
+        return {
+            "type": "function",
+            "function": definition if strict is None else definition | {"strict": strict},
+        }
     if format == "responses":  # which tries strict mode unless it is told not to
         return {"type": "function", **definition, "strict": bool(strict)}
     if format == "plain":
@@ -49,7 +52,8 @@ def _annotations(tool: Tool) -> JsonObject:
     return {
         "readOnlyHint": reads,
         "destructiveHint": tool.effect == "destructive",
-        "idempotentHint": reads or (tool.operation is not None and tool.operation.method in ("PUT", "DELETE")),
+        "idempotentHint": reads
+        or (tool.operation is not None and tool.operation.method in ("PUT", "DELETE")),
     }
 
 

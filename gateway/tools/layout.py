@@ -14,11 +14,15 @@ from gateway.tools.names import argument_names
 
 FILE: Schema = {
     "type": ["string", "object"],
-    "properties": {name: {"type": "string"} for name in ("text", "base64", "path", "filename", "content_type")},
+    "properties": {
+        name: {"type": "string"} for name in ("text", "base64", "path", "filename", "content_type")
+    },
     "additionalProperties": False,
 }
 _FILE_HELP = "A file: its text, or an object with one of text, base64 and path."
-_NOT_PLAIN = frozenset(("anyOf", "allOf", "not", "if", "patternProperties", "dependentSchemas", "enum", "const"))
+_NOT_PLAIN = frozenset(
+    ("anyOf", "allOf", "not", "if", "patternProperties", "dependentSchemas", "enum", "const")
+)
 _WHOLE_BODY_RULES = ("required", "minProperties", "maxProperties", "dependentRequired")
 
 
@@ -29,6 +33,11 @@ class Argument(Struct, frozen=True):
     schema: Schema
     required: bool
     parameter: Parameter | None = None
+
+    @property
+    def is_styled(self) -> bool:
+        """Whether it is written as bare text, and not in a media type that has null and numbers."""
+        return self.parameter is not None and self.parameter.content is None
 
 
 class Layout(Struct, frozen=True):
@@ -57,12 +66,18 @@ def lay_out(operation: Operation, supplied: Container[tuple[str, str]]) -> Layou
     names = iter(argument_names(inputs, "body" if whole else None))
     arguments = [_from_parameter(next(names), parameter) for parameter in parameters]
     if body and fields is None:
-        described = schema | {"description": body.description} if body.description and not schema.get("description") else schema
+        described = (
+            schema | {"description": body.description}
+            if body.description and not schema.get("description")
+            else schema
+        )
         arguments.append(Argument("body", "body", "body", described, body.required))
     elif body and fields:
         required = schema.get("required", ()) if body.required else ()
         for (wire_name, field), name in zip(fields.items(), names, strict=True):
-            arguments.append(Argument(name, wire_name, "field", _named(field, name, wire_name), wire_name in required))
+            arguments.append(
+                Argument(name, wire_name, "field", _named(field, name, wire_name), wire_name in required)
+            )
     rules = None if fields is None else {key: schema[key] for key in _WHOLE_BODY_RULES if key in schema}
     return Layout({argument.name: argument for argument in arguments}, rules)
 
@@ -120,12 +135,16 @@ def _with_files(schema: Schema, body: Content, schemas: Schemas, depth: int = 0)
         if depth < 3 and resolved.get("items"):
             return resolved | {"items": field_schema(name, resolved["items"], depth + 1)}
         if depth < 3 and "anyOf" in resolved:
-            return resolved | {"anyOf": [field_schema(name, branch, depth + 1) for branch in resolved["anyOf"]]}
+            return resolved | {
+                "anyOf": [field_schema(name, branch, depth + 1) for branch in resolved["anyOf"]]
+            }
         return field
 
     schema = dict(schemas.resolve(schema))
     if "properties" in schema:
-        schema["properties"] = {name: field_schema(name, field, 0) for name, field in schema["properties"].items()}
+        schema["properties"] = {
+            name: field_schema(name, field, 0) for name, field in schema["properties"].items()
+        }
     if "anyOf" in schema and depth < 3:
         schema["anyOf"] = [_with_files(branch, body, schemas, depth + 1) for branch in schema["anyOf"]]
     return schema

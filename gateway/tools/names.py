@@ -29,7 +29,9 @@ def tool_names(operations: Sequence[Operation], prefix: str, taken: set[str]) ->
     for index, operation in enumerate(operations):
         if not names[index]:
             name = prefix + (_from_id(operation.operation_id) or _from_path(operation))
-            names[index] = _claim(name if name[0] not in "0123456789-" else "_" + name, operation.place, taken)
+            names[index] = _claim(
+                name if name[0] not in "0123456789-" else "_" + name, operation.place, taken
+            )
     return names
 
 

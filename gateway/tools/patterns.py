@@ -22,7 +22,9 @@ def matching(patterns: Iterable[str], tools: Sequence[T], setting: str, prefix: 
         found = {tool.name: tool for tool in tools if any(map(fits, spellings(tool)))}
         if not found:
             hint = did_you_mean(wanted, (spelling for tool in tools for spelling in spellings(tool)))
-            raise ConfigError(f"{setting}: {pattern!r} matches no tool.{hint or ' `gateway tools` lists them.'}")
+            raise ConfigError(
+                f"{setting}: {pattern!r} matches no tool.{hint or ' `gateway tools` lists them.'}"
+            )
         chosen |= found
     return list(chosen.values())
 

@@ -66,7 +66,9 @@ def portable(schema: Schema, schemas: Schemas, limit: int = MAX_SCHEMA_BYTES) ->
         return whole
     for detail in _without_prose(attempt):
         if bare := attempt(detail):
-            richer = (detail._replace(argument_prose=a, nested_prose=n) for a, n in ((300, 120), (120, 0), (50, 0)))
+            richer = (
+                detail._replace(argument_prose=a, nested_prose=n) for a, n in ((300, 120), (120, 0), (50, 0))
+            )
             return next(filter(None, map(attempt, richer)), bare)
     return _Renderer(schemas, _Detail(0, 0, -1, 0), _ALL).root(schema)
 
@@ -107,7 +109,9 @@ class _Renderer:
 
     def root(self, schema: Schema) -> Schema:
         depth, prose = self._detail.depth, self._detail.argument_prose
-        return schema | {"properties": {k: self._render(v, depth, prose) for k, v in schema["properties"].items()}}
+        return schema | {
+            "properties": {k: self._render(v, depth, prose) for k, v in schema["properties"].items()}
+        }
 
     def _spend(self, cost: int) -> None:
         self._cost += cost
@@ -196,7 +200,9 @@ class _Renderer:
         result = self._render(self._schemas.resolve({"$ref": name}), depth, prose)
         self._open.pop()
         if self._visited.isdisjoint(self._open):
-            self._known[key] = _Rendered(result, self._cost - cost, self._losses - losses, frozenset(self._visited))
+            self._known[key] = _Rendered(
+                result, self._cost - cost, self._losses - losses, frozenset(self._visited)
+            )
         self._visited |= outer
         return result
 

@@ -29,10 +29,13 @@ if TYPE_CHECKING:
 class NestedResult(Protocol):
     """What a tool gets from a call that it makes."""
 
-    ok: bool
     status: int | None
     data: Json
     text: str
+    error: str | None
+
+    @property
+    def ok(self) -> bool: ...
 
 
 class Context(ABC):
@@ -41,11 +44,15 @@ class Context(ABC):
     caller: Caller
 
     @abstractmethod
-    async def call(self, tool: str, arguments: Mapping[str, Json] | None = None) -> NestedResult:
+    async def call(
+        self, tool: str, arguments: Mapping[str, Json] | None = None, *, all_pages: bool = False
+    ) -> NestedResult:
         """Calls another tool as the same caller, under the same rules. A write needs its own approval."""
 
     @abstractmethod
-    def call_blocking(self, tool: str, arguments: Mapping[str, Json] | None = None) -> NestedResult:
+    def call_blocking(
+        self, tool: str, arguments: Mapping[str, Json] | None = None, *, all_pages: bool = False
+    ) -> NestedResult:
         """`call`, for a tool that is not async."""
 
 
@@ -63,10 +70,14 @@ class PythonTool(Tool):
         self.function = function
         self.name = name or function.__name__
         if not TOOL_NAME.fullmatch(self.name):
-            raise ConfigError(f"{self.name!r} cannot name a tool. Pass name= with up to 64 letters, digits, _ and -.")
+            raise ConfigError(
+                f"{self.name!r} cannot name a tool. Pass name= with up to 64 letters, digits, _ and -."
+            )
         self.effect = "read" if read_only else "write"
         self._concurrent = read_only if concurrent is None else concurrent
-        self._prose = " ".join((description or inspect.getdoc(function) or self.name.replace("_", " ")).split())
+        self._prose = " ".join(
+            (description or inspect.getdoc(function) or self.name.replace("_", " ")).split()
+        )
         self._explicit_schema = schema
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -104,7 +115,9 @@ class PythonTool(Tool):
             except ValidationError as error:
                 faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
                 raise ArgumentError(f"Invalid arguments for {self.name}: {'; '.join(faults)}.") from None
-            values = {str(field.alias): getattr(parsed, key) for key, field in self._model.model_fields.items()}
+            values = {
+                str(field.alias): getattr(parsed, key) for key, field in self._model.model_fields.items()
+            }
         return values | {name: context for name, hint in self._hints.items() if hint is Context}
 
     @cached_property
@@ -112,7 +125,9 @@ class PythonTool(Tool):
         try:
             hints = get_type_hints(self.function, include_extras=True)
         except NameError as error:
-            raise ConfigError(f"The tool {self.name} has an unknown annotation: {error}. Import it.") from None
+            raise ConfigError(
+                f"The tool {self.name} has an unknown annotation: {error}. Import it."
+            ) from None
         return {name: hint for name, hint in hints.items() if name != "return"}
 
     @cached_property
@@ -125,7 +140,9 @@ class PythonTool(Tool):
             return self._model.model_json_schema()
         except PydanticUserError as error:
             reason = error.message.partition(". ")[0]
-            raise ConfigError(f"The tool {self.name} has no JSON form: {reason}. Use plain types, or schema=.") from None
+            raise ConfigError(
+                f"The tool {self.name} has no JSON form: {reason}. Use plain types, or schema=."
+            ) from None
 
     @cached_property
     def _model(self) -> type[BaseModel]:
@@ -136,7 +153,11 @@ class PythonTool(Tool):
             hint = self._hints.get(name, Any)
             if hint is Context or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
-            notes = [note for note in get_args(hint)[1:] if isinstance(note, str)] if get_origin(hint) is Annotated else []
+            notes = (
+                [note for note in get_args(hint)[1:] if isinstance(note, str)]
+                if get_origin(hint) is Annotated
+                else []
+            )
             # Through an alias, so that any name works, `schema` and `model_id` too.
             extra = Field(alias=name, description=notes[0]) if notes else Field(alias=name)
             default = ... if parameter.default is parameter.empty else parameter.default
@@ -177,10 +198,14 @@ def load_python_tools(path: Path) -> list[PythonTool]:
     except Exception as error:
         import traceback
 
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
         place = f"{path}, line {lines[-1]}" if lines else path
         raise ConfigError(f"{place}: {type(error).__name__}: {error}. Correct that file.") from None
-    tools = list({id(value): value for value in vars(module).values() if isinstance(value, PythonTool)}.values())
+    tools = list(
+        {id(value): value for value in vars(module).values() if isinstance(value, PythonTool)}.values()
+    )
     if not tools:
         raise ConfigError(f"{path} defines no tool. Put @tool, from gateway, above a function.")
     return tools

@@ -8,7 +8,19 @@ from gateway.tools.layout import FILE
 from gateway.tools.tool import Tool
 
 _KEPT = frozenset(
-    "type description enum pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems".split()
+    [
+        "type",
+        "description",
+        "enum",
+        "pattern",
+        "minimum",
+        "maximum",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "multipleOf",
+        "minItems",
+        "maxItems",
+    ]
 )
 _FORMATS = frozenset(("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"))
 _UNSUPPORTED = ("allOf", "not", "if", "patternProperties", "dependentSchemas", "prefixItems")
@@ -80,7 +92,9 @@ def _convert(schema: Schema, place: str, level: int, updates: bool | None) -> Sc
         required = schema.get("required", ())
         if others or not (fields or others is False) or not fields.keys() >= set(required):
             raise NotStrict(f"{place} is a free-form object")
-        result |= _object({k: _field(v, f"{place}.{k}", k in required, level + 1, updates) for k, v in fields.items()})
+        result |= _object(
+            {k: _field(v, f"{place}.{k}", k in required, level + 1, updates) for k, v in fields.items()}
+        )
     if "array" in types:
         result["items"] = _convert(schema.get("items") or {}, f"{place}[]", level + 1, updates)
     return result | {"type": types[0] if len(types) == 1 else types}

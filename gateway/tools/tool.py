@@ -60,7 +60,12 @@ class Tool(ABC):
     def bound_arguments(self, keys: Iterable[str]) -> dict[str, str]:
         """The arguments that these keys set, each with its key."""
         wire_names = self.renamed
-        return {name: key for key in keys for name in self.inputs["properties"] if key in (name, wire_names.get(name))}
+        return {
+            name: key
+            for key in keys
+            for name in self.inputs["properties"]
+            if key in (name, wire_names.get(name))
+        }
 
     def takes(self, key: str) -> bool:
         """Whether binding `key` constrains this tool."""

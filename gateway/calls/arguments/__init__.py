@@ -1,0 +1,1 @@
+"""Arguments from a model: repaired where that is unambiguous, then validated."""

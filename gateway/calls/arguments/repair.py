@@ -1,0 +1,80 @@
+"""Mends what a model got wrong, where only one meaning is possible."""
+
+from contextlib import suppress
+
+from gateway import jsontext
+from gateway.calls.arguments.validator import Validator
+from gateway.jsontext import Json
+from gateway.spec.merge import types_of
+from gateway.spec.model import Schema
+
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_EXACT_FLOATS = 2**53
+_MAX_GUESSES = 2_000
+
+
+class Repair:
+    def __init__(self, validator: Validator, *, in_url: bool) -> None:
+        """`in_url` is for parameters, which cannot carry null, and where `7` and `"7"` look the same."""
+        self._validator, self._in_url = validator, in_url
+        self._guesses = 0
+
+    def mended(self, value: Json, schema: Schema) -> Json:
+        schema = self._validator.resolve(schema)
+        for part in schema.get("allOf", ()):
+            value = self.mended(value, part)
+        if types := types_of(schema) or [
+            _TYPE_NAMES.get(type(item), "null") for item in schema.get("enum", ())
+        ]:
+            value = self._retyped(value, types)
+        if isinstance(value, dict):
+            value = self._mended_object(value, schema)
+        elif isinstance(value, list) and (schema.get("items") or "prefixItems" in schema):
+            first, rest = schema.get("prefixItems", ()), schema.get("items") or {}
+            value = [self.mended(item, first[i] if i < len(first) else rest) for i, item in enumerate(value)]
+        return self._mended_variant(value, schema["anyOf"]) if "anyOf" in schema else value
+
+    def drops_null(self, schema: Schema) -> bool:
+        """For an optional value."""
+        return self._in_url or not self._validator.accepts(schema, None)
+
+    def _retyped(self, value: Json, types: list[str]) -> Json:
+        if type(value) is str and "string" not in types:
+            with suppress(ValueError):
+                parsed = jsontext.decode(value.lower() if value in ("True", "False") else value)
+                parsed = self._retyped(parsed, types) if type(parsed) is float else parsed
+                kind = _TYPE_NAMES.get(type(parsed))
+                if kind in types or (kind == "integer" and "number" in types):
+                    return parsed
+        elif type(value) is float and "integer" in types and "number" not in types:
+            if value.is_integer() and abs(value) <= _EXACT_FLOATS:
+                return int(value)
+        elif self._in_url and type(value) in (int, bool) and {*types} <= {"string", "null"}:
+            return jsontext.compact(value)
+        return value
+
+    def _mended_object(self, value: dict[str, Json], schema: Schema) -> dict[str, Json]:
+        fields, others = schema.get("properties", {}), schema.get("additionalProperties")
+        if not fields and not others:
+            return value
+        mended = {}
+        for name, item in value.items():
+            field = fields.get(name, None if "patternProperties" in schema else others)
+            if not field:
+                mended[name] = item
+            elif item is not None:
+                mended[name] = self.mended(item, field)
+            elif name in schema.get("required", ()) or not self.drops_null(field):
+                mended[name] = None
+        return mended
+
+    def _mended_variant(self, value: Json, variants: list[Schema]) -> Json:
+        for variant in variants:
+            if self._validator.accepts(variant, value):
+                return self.mended(value, variant) if type(value) is float else value
+        self._guesses += len(variants)
+        if self._guesses > _MAX_GUESSES:
+            return value
+        readings = [(self.mended(value, variant), variant) for variant in variants]
+        valid = [reading for reading, variant in readings if self._validator.accepts(variant, reading)]
+        return valid[0] if valid and all(reading == valid[0] for reading in valid) else value

@@ -1,0 +1,135 @@
+"""Delivers requests to one API: its limits, retries and redirects."""
+
+import asyncio
+import random
+import re
+import time
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from gateway.calls.auth.choice import Choice
+from gateway.calls.auth.signer import Signer
+from gateway.calls.requests.request import Request
+from gateway.calls.secrets import Mask, Secrets
+from gateway.config.settings import Limits
+from gateway.tools.api import Api
+from gateway.transport import Response, Transport, TransportFault
+from gateway.urls import same_origin
+
+_MAX_REDIRECTS = 5
+_FIRST_PAUSE = 0.2
+_NO_ANSWER = (502, 504)  # from a gateway in between, which does not know what the backend did
+
+
+class Delivery:
+    """One call's way to the backend, as far as it has come."""
+
+    def __init__(self, choices: list[Choice], *, writes: bool, repeatable: bool) -> None:
+        self.choices, self.writes, self.repeatable = choices, writes, repeatable
+        self.deadline = 0.0
+        self.in_doubt = False
+        """The server may have acted, and has not said so."""
+
+
+class Backend:
+    def __init__(
+        self,
+        api: Api,
+        limits: Limits,
+        secrets: Secrets,
+        transport: httpx.AsyncBaseTransport | None,
+        auth: httpx.Auth | None,
+    ) -> None:
+        self.api, self.limits, self._secrets = api, limits, secrets
+        self.transport = Transport(api.settings, transport, auth)
+        self.signer = Signer(api, self.transport, secrets, limits.timeout)
+        self.mask = Mask(api.settings.mask)
+        self._slots = asyncio.Semaphore(api.settings.concurrency)
+        self._next_start = 0.0
+
+    async def deliver(self, request: Request, delivery: Delivery) -> Response:
+        """Raises `TransportFault`. The clock starts once it is this call's turn, unless it already runs."""
+        async with self._slots:
+            await self._pace()
+            delivery.deadline = delivery.deadline or asyncio.get_running_loop().time() + self.limits.timeout
+            for _ in range(_MAX_REDIRECTS):
+                response = await self._persist(request, delivery)
+                if response.status < 301 or (following := _redirected(request, response, delivery)) is None:
+                    break
+                request = following
+                await self._pace()
+            return response
+
+    async def _persist(self, request: Request, delivery: Delivery) -> Response:
+        """Tries again only where the server cannot have acted, or where acting twice does no harm."""
+        attempt, renewed = 0, False
+        while True:
+            signed, rejections = await self.signer.signed(request, delivery.choices)
+            doubted, delivery.in_doubt = delivery.in_doubt, delivery.writes
+            try:
+                response = await self.transport.send(
+                    signed.method,
+                    signed.url,
+                    signed.headers,
+                    signed.body,
+                    limit=self.limits.response_bytes,
+                    deadline=delivery.deadline,
+                )
+            except TransportFault as fault:
+                delivery.in_doubt = delivery.writes and (doubted or fault.sent)
+                safe = fault.passing and (delivery.repeatable or not fault.sent)
+                if not (safe and await self._paused(attempt := attempt + 1, None, delivery)):
+                    raise
+                continue
+            status, response.url = response.status, request.url
+            delivery.in_doubt = delivery.writes and (status in _NO_ANSWER or (doubted and status >= 300))
+            for value in response.sent_headers:
+                self._secrets.add_header(value)
+            if status == 401 and rejections and not renewed:
+                renewed = True
+                for reject in rejections:
+                    reject()
+                continue
+            safe = status == 429 or (delivery.repeatable and status in (503, *_NO_ANSWER))
+            if not (
+                safe and await self._paused(attempt := attempt + 1, retry_after(response.headers), delivery)
+            ):
+                return response
+
+    async def _paused(self, attempt: int, asked: float | None, delivery: Delivery) -> bool:
+        """Waits before another attempt, if one is allowed and there is time for it."""
+        seconds = _FIRST_PAUSE * 2 ** min(attempt - 1, 6) * random.uniform(0.5, 1) if asked is None else asked
+        if attempt > self.limits.retries or asyncio.get_running_loop().time() + seconds >= delivery.deadline:
+            return False
+        await asyncio.sleep(seconds)
+        await self._pace()
+        return asyncio.get_running_loop().time() < delivery.deadline
+
+    async def _pace(self) -> None:
+        if rate := self.api.settings.rate:
+            now = asyncio.get_running_loop().time()
+            start = max(now, self._next_start)
+            self._next_start = start + 1 / rate
+            await asyncio.sleep(start - now)
+
+
+def retry_after(headers: dict[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _redirected(request: Request, response: Response, delivery: Delivery) -> Request | None:
+    target = response.redirect
+    if not same_origin(target, request.url) or response.asks_for_login:
+        return None
+    if delivery.writes and response.status not in (307, 308):
+        return None  # it may have been carried out, so it is never sent on
+    if response.status == 303 and request.method != "HEAD":
+        return request.following(target)
+    return Request(request.method, target, request.headers, request.body)

@@ -1,0 +1,28 @@
+"""A call that is prepared and valid, whatever kind of tool it is for."""
+
+from abc import ABC, abstractmethod
+
+from gateway.calls.results.result import Outcome, Result
+
+UNKNOWN = "Outcome unknown: {}. The write may have been carried out. Check with a read before any repeat."
+
+
+class Job(ABC):
+    target: str | None = None
+    """For the audit trail."""
+    warning: str | None = None
+    """For whoever approves it."""
+    detail: str | None = None
+    """For the audit trail alone."""
+
+    @abstractmethod
+    def shown(self) -> str:
+        """Exactly what will happen, for a person."""
+
+    @abstractmethod
+    async def run(self) -> Result: ...
+
+    @property
+    @abstractmethod
+    def interrupted_outcome(self) -> Outcome:
+        """What is known if it stops right now."""

@@ -1,0 +1,1 @@
+"""An operation and valid arguments give an immutable request."""

@@ -1,0 +1,55 @@
+"""What a response's status and headers mean for the caller."""
+
+from http import HTTPStatus
+
+from gateway.calls.auth.choice import how_to_supply
+from gateway.calls.results.result import Result
+from gateway.jsontext import JsonObject
+from gateway.tools.endpoint import EndpointTool
+from gateway.transport import Response
+from gateway.urls import resolved, same_origin
+
+_PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
+_FEW_REQUESTS_LEFT = 20
+
+
+def failure(tool: EndpointTool, response: Response, result: Result, *, had_credentials: bool) -> str | None:
+    """Why this answer is a failure, with the fix where one is known. None for a success."""
+    status, target = response.status, response.redirect
+    if status < 300 or status == 304:
+        data = result.data
+        said_no = (
+            isinstance(data, dict) and data.get("ok") is False and "error" in data
+        )  # as RPC-style APIs do
+        return f"The API answered {status}, but reported an error." if said_no else None
+    said = f"The API answered {status}{_PHRASES.get(status, '')}."
+    if response.asks_for_login or (status == 403 and not had_credentials):
+        sent = "It rejected the credentials." if had_credentials else "No credential was sent."
+        return f"{said} {sent} {how_to_supply(tool.api, tool.operation)}"
+    if status == 404 and (path := tool.api.dropped_path(tool.operation)):
+        return f"{said} The base URL replaces the spec's own path, {path}. If the API is under it, add it to --base-url."
+    if target and not same_origin(target, response.url):
+        return f"{said} It redirects to another origin, which is not followed."
+    return said
+
+
+def notable_headers(method: str, response: Response) -> JsonObject:
+    headers = response.headers
+    if method in ("HEAD", "OPTIONS"):
+        return {"headers": {name: value for name, value in headers.items() if name != "set-cookie"}}
+    facts: JsonObject = {}
+    if "location" in headers:
+        facts["location"] = resolved(response.url, headers["location"])
+    if "retry-after" in headers:
+        facts["retry_after"] = headers["retry-after"]
+    limits = {name: value for name, value in headers.items() if "ratelimit" in name or "rate-limit" in name}
+    left = [
+        int(value)
+        for name, value in limits.items()
+        if "remaining" in name and value.isdecimal() and len(value) < 10
+    ]
+    if limits and (response.status == 429 or any(count <= _FEW_REQUESTS_LEFT for count in left)):
+        facts["rate_limit"] = limits
+    if response.cut:
+        facts["incomplete"] = "This stream had not ended. It was read up to the limit of time or size."
+    return facts

@@ -1,0 +1,56 @@
+"""On whose behalf calls run, and who can approve them."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from msgspec import Struct
+
+from gateway.jsontext import JsonObject
+from gateway.tools.caller import Caller
+from gateway.tools.tool import Effect
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+class Approval(Struct, frozen=True):
+    """A write that waits for a yes. Its texts come partly from a model: show them as plain text."""
+
+    tool: str
+    effect: Effect
+    arguments: JsonObject
+    request: str
+    """Exactly what will be sent and to which address, with secrets hidden."""
+    caller: Caller
+    digest: str
+    """The same for identical writes."""
+    repeats: Literal["done", "unknown"] | None = None
+    """The outcome of the identical write that was already sent for this message."""
+    warning: str | None = None
+
+
+Verdict: TypeAlias = bool | Literal["always", "again"]
+"""`"always"` also covers this tool's later writes. A repeat runs only on `"again"`, which a person must say."""
+
+Approver: TypeAlias = Callable[[Approval], Verdict | Awaitable[Verdict]]
+
+
+class Scope(Struct):
+    caller: Caller = Caller()
+    via: str = "library"
+    """The front end, for the audit trail."""
+    approver: Approver | None = None
+    approver_name: str = "approver"
+    """Who the approver speaks for, for the audit trail."""
+    typed: bool = False
+    """A person typed this very call. That approves it, lets it read any file, and lifts the size limit."""
+    conversation: str | None = None
+    always: set[str] = set()
+    writes: dict[str, Literal["done", "unknown"]] = {}
+    """By digest: what has been sent for this one message, or this one outside call."""
+    result_bytes: int | None = None
+    enclosing: tuple[tuple[str, asyncio.Timeout], ...] = ()
+    """The Python tools that this call is made from, each with its clock."""
+    asking: asyncio.Lock | None = None

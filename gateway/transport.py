@@ -1,0 +1,223 @@
+"""The one place that chooses the HTTP transport, and that tells a request never sent from a lost reply."""
+
+import asyncio
+import ssl
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import cast
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+from msgspec import Struct
+
+from gateway.config.settings import ApiSettings, need
+from gateway.errors import ConfigError
+from gateway.urls import is_sign_in, resolved
+
+_IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
+_MAX_HEADER_BYTES = 65_536
+_MAX_EVENT_BYTES = 4 * 2**20
+_STREAM_MARKS = ("event-stream", "ndjson", "jsonl", "json-seq", "stream=", "stream+json")
+_NEVER_CONNECTED = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+    httpx.InvalidURL,
+)
+_FAULTS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, OSError, ValueError, zlib.error)
+
+
+class TransportFault(Exception):
+    def __init__(self, reason: str, *, sent: bool, passing: bool = True) -> None:
+        super().__init__(reason)
+        self.sent = sent
+        """False only when the server cannot have seen the request."""
+        self.passing = passing
+        """Whether another try could go better."""
+
+
+class Response(Struct):
+    url: str
+    status: int
+    headers: dict[str, str]
+    """With lower-case names."""
+    body: bytes
+    cut: bool = False
+    """It was a stream that had not ended."""
+    sent_headers: Iterable[str] = ()
+    """The values that an `httpx.Auth` added to the request."""
+
+    @property
+    def redirect(self) -> str:
+        """The absolute address that it redirects to, or nothing."""
+        moved = self.status in (301, 302, 303, 307, 308) and "location" in self.headers
+        return resolved(self.url, self.headers["location"]) if moved else ""
+
+    @property
+    def asks_for_login(self) -> bool:
+        return self.status == 401 or (
+            self.status > 300 and is_sign_in(self.redirect) and not is_sign_in(self.url)
+        )
+
+
+class _Verbatim(str):
+    """A method such as `x-Purge`, which both libraries would put in upper case."""
+
+    def upper(self) -> str:
+        return self
+
+
+class Transport:
+    """Sends one request once. It follows no redirect and keeps no cookie."""
+
+    def __init__(
+        self, api: ApiSettings, own: httpx.AsyncBaseTransport | None = None, auth: httpx.Auth | None = None
+    ) -> None:
+        self._api, self._own, self._auth = api, own, auth
+        self._by_origin: dict[tuple[str, bytes], httpx.AsyncBaseTransport] = {}
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Sequence[tuple[str, str]],
+        body: bytes | None,
+        *,
+        limit: int,
+        deadline: float,
+    ) -> Response:
+        """`deadline` is on the event loop's clock, and `limit` bounds the body once it is decompressed."""
+        received: Response | None = None
+        chunks: list[bytes] = []
+        try:
+            async with asyncio.timeout_at(deadline):
+                request = httpx.Request(
+                    method if method.isupper() else _Verbatim(method),
+                    url,
+                    headers=[*_usual(headers), *headers],
+                    content=body,
+                )
+                raw, added = await self._start(request)
+                try:
+                    received = Response(url, raw.status_code, dict(raw.headers.items()), b"", False, added)
+                    await _read(raw, received, chunks, limit)
+                finally:
+                    await raw.aclose()
+        except TimeoutError:
+            if not (received and is_stream(received)):
+                raise TransportFault("no complete answer came in time", sent=True, passing=False) from None
+            received.cut = True
+        except _FAULTS as error:
+            raise self._fault(error, received) from None
+        assert received
+        received.body = b"".join(chunks)
+        return received
+
+    async def aclose(self) -> None:
+        while self._by_origin:
+            await self._by_origin.popitem()[1].aclose()
+
+    async def _start(self, request: httpx.Request) -> tuple[httpx.Response, list[str]]:
+        transport = self._own or self._shipped(request.url)
+        if self._auth is None:
+            return await transport.handle_async_request(request), []
+        before = set(request.headers.values())
+        response = await httpx.AsyncClient(transport=transport, timeout=None).send(
+            request, stream=True, auth=self._auth
+        )
+        return response, [value for value in response.request.headers.values() if value not in before]
+
+    def _shipped(self, url: httpx.URL) -> httpx.AsyncBaseTransport:
+        key = url.scheme, url.netloc
+        if key not in self._by_origin:
+            context = (
+                self._tls_context() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            )
+            session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=context),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                max_line_size=_MAX_HEADER_BYTES,
+                max_field_size=_MAX_HEADER_BYTES,
+            )
+            # Otherwise aiohttp silently repeats a GET, PUT or DELETE whose reply was lost.
+            session._retry_connection = False
+            self._by_origin[key] = AiohttpTransport(verify=context, proxy=self._proxy(url), client=session)
+        return self._by_origin[key]
+
+    def _proxy(self, url: httpx.URL) -> httpx.Proxy | None:
+        address = need(self._api.proxy)
+        if not address and not proxy_bypass(url.netloc.decode()):
+            address = getproxies().get(url.scheme) or getproxies().get("all")
+        if address and address.startswith("socks"):
+            raise ConfigError(
+                "SOCKS proxies are not supported. Use an HTTP proxy, or list the API in NO_PROXY."
+            )
+        return httpx.Proxy(address if "://" in address else f"http://{address}") if address else None
+
+    def _tls_context(self) -> ssl.SSLContext:
+        tls = self._api.tls
+        try:
+            context = (
+                ssl.create_default_context(cafile=need(tls.ca)) if tls.ca else httpx.create_ssl_context()
+            )
+            if tls.cert:
+                context.load_cert_chain(need(tls.cert), need(tls.key), password="")
+        except OSError as error:
+            raise ConfigError(
+                f"The files under `tls` cannot be used: {error}. Give unencrypted PEM files."
+            ) from None
+        return context
+
+    def _fault(self, error: Exception, received: Response | None) -> TransportFault:
+        # httpx-aiohttp calls a lost reply a ConnectError too, so only the cause can tell them apart.
+        cause = error.__cause__ if isinstance(error.__cause__, aiohttp.ClientError) else error
+        if isinstance(cause, aiohttp.ClientSSLError):
+            reason = f"TLS failed ({getattr(cause, 'certificate_error', None) or cause.os_error}); for a private CA, set tls.ca"
+            return TransportFault(reason, sent=False, passing=False)
+        reason = str(cause) or type(cause).__name__
+        if isinstance(cause, aiohttp.ClientResponseError):
+            reason = f"the answer was not valid HTTP, or a proxy refused ({cause.status})"
+        if isinstance(cause, _NEVER_CONNECTED) or type(cause) in (httpx.ConnectError, httpx.ConnectTimeout):
+            detail = cause.strerror if isinstance(cause, OSError) else reason
+            return TransportFault(f"no connection could be made ({detail})", sent=self._auth is not None)
+        return TransportFault(f"the {received.status} answer broke off" if received else reason, sent=True)
+
+
+def _usual(headers: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    named = any(name.lower() == "user-agent" for name, _ in headers)
+    return (
+        [("Accept-Encoding", "gzip")] if named else [("Accept-Encoding", "gzip"), ("User-Agent", "gateway")]
+    )
+
+
+def is_stream(response: Response) -> bool:
+    media_type = response.headers.get("content-type", "")
+    return any(mark in media_type for mark in _STREAM_MARKS)
+
+
+async def _read(raw: httpx.Response, response: Response, chunks: list[bytes], limit: int) -> None:
+    """Decompresses here, since httpx would inflate a small bomb whole before any limit could apply."""
+    coding = response.headers.get("content-encoding", "").lower()
+    if "event-stream" in response.headers.get("content-type", ""):
+        limit = min(limit, _MAX_EVENT_BYTES)
+    inflater, size = None, 0
+    async for chunk in cast(httpx.AsyncByteStream, raw.stream):
+        while chunk:
+            piece, chunk = chunk, b""
+            if coding in ("gzip", "x-gzip", "deflate"):
+                if inflater is None or inflater.eof:
+                    inflater = zlib.decompressobj(47 if piece[0] in (0x1F, 0x78) else -15)
+                piece = inflater.decompress(piece, limit - size + 1)
+                chunk = inflater.unused_data.lstrip(b"\0")
+            size += len(piece)
+            chunks.append(piece)
+            if size > limit:
+                if not is_stream(response):
+                    reason = f"the {response.status} answer is over limits.response_bytes ({limit:,} bytes)"
+                    raise TransportFault(reason, sent=True, passing=False)
+                response.cut = True
+                return
+    if inflater and not inflater.eof:
+        raise zlib.error("the compressed answer is incomplete")
