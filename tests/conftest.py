@@ -32,6 +32,7 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     monkeypatch.setenv("GATEWAY_HOME", str(folder))
+    monkeypatch.setenv("GATEWAY_SEMANTIC", "0")
     return folder
 
 

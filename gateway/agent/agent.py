@@ -1,0 +1,147 @@
+"""A conversation between a person, a model and a gateway's tools."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Literal
+
+from gateway.agent.budget import MOST_OFFERED_WHOLE
+from gateway.agent.events import Answer, Event
+from gateway.agent.models.base import Message, Model
+from gateway.agent.models.providers import resolve_model
+from gateway.calls.gateway import Gateway
+from gateway.calls.scope import Approver, Scope
+from gateway.config.settings import need
+from gateway.errors import ConfigError, StoreError, UsageError
+from gateway.store import conversations
+from gateway.store.conversations import Conversation
+from gateway.tools.caller import Caller
+from gateway.urls import bare
+
+if TYPE_CHECKING:
+    from gateway.agent.toolbox import Toolbox
+
+
+class Agent:
+    """One conversation. What is not given here comes from the environment and the gateway's configuration.
+
+    Agents are cheap: those of one gateway share their model's connection, which closes with the gateway.
+    """
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        model: str | Model | None = None,
+        *,
+        model_url: str | None = None,
+        system_prompt: str | None = None,
+        temperature: float | None = None,
+        tools: Literal["auto", "all", "search"] | None = None,
+        caller: Caller | None = None,
+        approver: Approver | None = None,
+        history: Iterable[Message] = (),
+        store: bool | None = None,
+        via: str = "library",
+    ) -> None:
+        settings = gateway.settings.model
+        self.gateway = gateway
+        self.model = model if isinstance(model, Model) else _shared_model(gateway, model, model_url)
+        self.system_prompt = system_prompt or need(settings.system_prompt)
+        self.temperature = settings.temperature if temperature is None else temperature
+        self.tools = tools or settings.tools
+        self.context_tokens = settings.context_tokens
+        self.caller, self.approver = caller or Caller(), approver or gateway.approver
+        self.approver_name = "approver"
+        gateway.checked_keys(self.caller.bind)
+        self._stores = gateway.settings.store_conversations if store is None else store
+        self._via, self._busy = via, False
+        self.reset()
+        self.conversation.messages += history
+
+    @property
+    def may_search(self) -> bool:
+        """Whether the tools are so many that building the search index ahead of the first turn pays."""
+        return self.tools == "search" or (
+            self.tools == "auto" and len(self.gateway.catalog.tools) > MOST_OFFERED_WHOLE
+        )
+
+    def reset(self) -> None:
+        """Starts a new conversation, and forgets every "always"."""
+        self.conversation = Conversation(self.caller.name, _target(self.gateway))
+        self.toolbox: Toolbox | None = None
+        self._always: set[str] = set()
+
+    async def resume(self, conversation_id: str | None = None) -> bool:
+        """Goes on with that conversation, or the latest one with this API. False if there is no latest one."""
+        target = self.conversation.target
+        found = await conversations.load(self.gateway.store, self.caller.name, target, conversation_id)
+        if conversation_id and not found:
+            raise UsageError(
+                f"There is no conversation {conversation_id}. `gateway conversations` lists them."
+            )
+        if found and found.target != target:
+            raise UsageError(
+                f"That conversation was with {found.target}, not {target}. Name the same API and address."
+            )
+        if found:
+            self.reset()
+            self.conversation = found
+        return found is not None
+
+    async def ask(self, message: str) -> Answer:
+        async with aclosing(self.stream(message)) as events:
+            return [event async for event in events if isinstance(event, Answer)][-1]
+
+    async def stream(self, message: str) -> AsyncGenerator[Event]:
+        """The events of one turn, ending in its `Answer`. Cancelling it leaves the conversation usable."""
+        from gateway.agent.turn import Turn
+
+        if self._busy:
+            raise UsageError("This agent is still answering. Use one Agent for each conversation.")
+        if not message.strip():
+            raise UsageError("The message is empty. Ask something.")
+        scope = Scope(
+            self.caller,
+            self._via,
+            self.approver,
+            self.approver_name,
+            conversation=self.conversation.id,
+            always=self._always,
+        )
+        self._busy = True
+        try:
+            async with aclosing(Turn(self, scope, message).run()) as events:
+                async for event in events:
+                    self._busy = not isinstance(event, Answer)
+                    yield event
+        finally:
+            self._busy = False
+
+    async def save(self) -> None:
+        if self._stores:
+            self.conversation.tools = self.toolbox.names if self.toolbox else []
+            try:
+                await conversations.save(self.gateway.store, self.conversation)
+            except StoreError as error:
+                logging.getLogger("gateway").warning("The conversation was not stored. %s", error)
+
+
+def _shared_model(gateway: Gateway, name: str | None, url: str | None) -> Model:
+    settings = gateway.settings.model
+    choice = name or need(settings.name), url or need(settings.url), need(settings.key)
+    if choice not in gateway.companions:
+        gateway.companions[choice] = resolve_model(*choice)
+    model: Model = gateway.companions[choice]
+    return model
+
+
+def _target(gateway: Gateway) -> str:
+    places = []
+    for api in gateway.catalog.apis:
+        try:
+            places.append(f"{api.spec.title} at {bare(api.address)}")
+        except ConfigError:
+            places.append(api.spec.title)
+    return ", ".join(places) or "Python tools"

@@ -1,0 +1,58 @@
+"""What `Agent.stream` yields."""
+
+from typing import Literal, Self, TypeAlias
+
+from msgspec import Struct
+
+from gateway.agent.models.base import Usage
+from gateway.calls.results.result import Result
+from gateway.jsontext import JsonObject
+
+
+class TextDelta(Struct, frozen=True):
+    text: str
+
+
+class CallStarted(Struct, frozen=True):
+    id: str
+    tool: str
+    arguments: JsonObject
+
+
+class CallFinished(Struct, frozen=True):
+    id: str
+    result: Result
+
+
+class Notice(Struct, frozen=True):
+    """Something for the person to know, such as that older turns were dropped."""
+
+    text: str
+
+
+class Answer(str):
+    """The model's last words in a turn, and always the last event. Empty if it gave none."""
+
+    calls: list[Result]
+    usage: Usage
+    seconds: float
+    cut_short: Literal["steps", "repetition", "length"] | None
+
+    def __new__(
+        cls,
+        text: str,
+        calls: list[Result],
+        usage: Usage,
+        seconds: float,
+        cut_short: Literal["steps", "repetition", "length"] | None,
+    ) -> Self:
+        answer = super().__new__(cls, text)
+        answer.calls, answer.usage, answer.seconds, answer.cut_short = calls, usage, seconds, cut_short
+        return answer
+
+    @property
+    def text(self) -> str:
+        return str(self)
+
+
+Event: TypeAlias = TextDelta | CallStarted | CallFinished | Notice | Answer

@@ -1,0 +1,73 @@
+"""Keeps a conversation's messages valid and within their limits. A turn starts at each user message."""
+
+from gateway import jsontext
+from gateway.agent.models.base import Message
+from gateway.calls.results.shrink import shrink
+
+_COMPACT_BYTES = 300
+_KEPT_FACTS = ("ok", "status", "error", "handle", "incomplete", "total")
+
+
+def size(messages: list[Message]) -> int:
+    return len(jsontext.encode(messages))
+
+
+def close_turn(messages: list[Message]) -> None:
+    """After an interruption. Some servers refuse a user message that follows anything but an answer."""
+    if messages and messages[-1]["role"] == "user":
+        messages.pop()
+    elif messages and messages[-1]["role"] == "tool":
+        messages.append({"role": "assistant", "content": "(This turn was interrupted.)"})
+
+
+def limit_count(messages: list[Message], most: int) -> None:
+    while len(messages) > most and _drop_oldest_turn(messages):
+        pass
+
+
+def limit_size(messages: list[Message], most: int) -> bool:
+    """Compacts old results, then drops old turns, then compacts this turn's. Says if a turn was dropped."""
+    if size(messages) <= most:
+        return False
+    # With room to spare, so that the next requests can reuse the server's prompt cache.
+    goal = most * 3 // 4
+    _compact(messages[: _turn_starts(messages)[-1]], size(messages) - goal)
+    dropped = False
+    while size(messages) > most and _drop_oldest_turn(messages):
+        dropped = True
+    _compact(messages, size(messages) - most)
+    return dropped
+
+
+def _turn_starts(messages: list[Message]) -> list[int]:
+    return [index for index, message in enumerate(messages) if message["role"] == "user"] or [0]
+
+
+def _drop_oldest_turn(messages: list[Message]) -> bool:
+    starts = _turn_starts(messages)
+    if len(starts) > 1:
+        del messages[: starts[1]]
+    return len(starts) > 1
+
+
+def _compact(messages: list[Message], excess: int) -> None:
+    """Oldest first, and no further than needed."""
+    for message in messages:
+        if excess > 0 and message["role"] == "tool" and len(message["content"]) > 3 * _COMPACT_BYTES:
+            before = size([message])
+            message["content"] = _compacted(
+                message["content"], max(_COMPACT_BYTES, len(message["content"]) - excess - 600)
+            )
+            excess -= before - size([message])
+
+
+def _compacted(text: str, limit: int) -> str:
+    try:
+        value = jsontext.decode(text)
+    except ValueError:
+        value = text
+    facts = {}
+    if isinstance(value, dict) and "ok" in value and "data" in value:
+        facts, value = {key: value[key] for key in _KEPT_FACTS if key in value}, value["data"]
+    note = "Shortened to save room, so rows and fields are missing. Call again for all of it."
+    return jsontext.compact(facts | {"omitted": note, "data": shrink(value, limit)[0]})

@@ -1,0 +1,81 @@
+"""Runs the calls of one reply: reads together, and writes in order."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator, Sequence
+
+from gateway.agent.events import CallFinished, CallStarted
+from gateway.agent.models.base import Message, ToolCall
+from gateway.calls.job import UNKNOWN
+from gateway.calls.pipeline import Pipeline
+from gateway.calls.results.result import Result
+from gateway.calls.scope import Scope
+from gateway.jsontext import compact
+from gateway.telemetry import Span
+
+_NOT_RUN = compact({"ok": False, "error": "The turn was interrupted, and this call was not carried out."})
+_IN_DOUBT = compact({"ok": False, "error": UNKNOWN.format("the turn was interrupted")})
+
+
+class Step:
+    """Each call has its result message from the start, so the history is valid wherever the turn stops."""
+
+    def __init__(self, calls: Sequence[ToolCall], pipeline: Pipeline, scope: Scope, parent: Span) -> None:
+        self._calls, self._pipeline, self._scope, self._parent = calls, pipeline, scope, parent
+        tools = [pipeline.catalog.tools.get(call.name) for call in calls]
+        self._alone = {
+            call.id for call, tool in zip(calls, tools, strict=True) if tool and not tool.concurrent
+        }
+        self._writes = {
+            call.id for call, tool in zip(calls, tools, strict=True) if tool and tool.effect != "read"
+        }
+        self.messages: dict[str, Message] = {
+            call.id: {
+                "role": "tool",
+                "tool_call_id": call.id,
+                "content": _IN_DOUBT if call.id in self._writes else _NOT_RUN,
+            }
+            for call in calls
+        }
+
+    @property
+    def has_writes(self) -> bool:
+        return bool(self._writes)
+
+    async def run(self) -> AsyncGenerator[CallStarted | CallFinished]:
+        tasks: dict[str, asyncio.Task[CallFinished]] = {}
+        try:
+            for batch in self._batches():
+                for call in batch:
+                    yield CallStarted(call.id, call.name, call.arguments)
+                with self._parent.current():
+                    tasks |= {call.id: asyncio.create_task(self._finish(call)) for call in batch}
+                for finished in asyncio.as_completed([tasks[call.id] for call in batch]):
+                    yield await finished
+        finally:
+            for call_id in self.messages.keys() - tasks.keys():
+                self.messages[call_id]["content"] = _NOT_RUN
+            if running := [task for task in tasks.values() if task.cancel()]:
+                await asyncio.wait(running)
+
+    def _batches(self) -> Iterator[list[ToolCall]]:
+        batch: list[ToolCall] = []
+        for call in self._calls:
+            if batch and (
+                call.id in self._alone
+                or batch[0].id in self._alone
+                or (call.id in self._writes) != (batch[0].id in self._writes)
+            ):
+                yield batch
+                batch = []
+            batch.append(call)
+        yield batch
+
+    async def _finish(self, call: ToolCall) -> CallFinished:
+        def tell(result: Result) -> None:
+            self.messages[call.id]["content"] = result.text
+
+        result = await self._pipeline.call(
+            call.name, call.arguments, self._scope, fault=call.fault, on_cancel=tell
+        )
+        tell(result)
+        return CallFinished(call.id, result)

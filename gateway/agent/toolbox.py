@@ -1,0 +1,153 @@
+"""Chooses the tools that a model is offered. Their order stays the same, for the sake of prompt caches."""
+
+from collections.abc import Iterable
+from itertools import chain, count, zip_longest
+from typing import Literal
+
+from gateway.agent.budget import MOST_OFFERED_WHOLE, Budget
+from gateway.calls.builtin import ALL_PAGES, DESCRIBE, QUERY, SEARCH
+from gateway.calls.pipeline import Pipeline
+from gateway.calls.results.result import Result
+from gateway.jsontext import JsonObject, encode
+from gateway.tools.portable import SUMMARY_MARK
+from gateway.tools.prose import plain, shortened
+from gateway.tools.tool import Tool
+
+_CANDIDATES = 24
+_LEADERS = 3
+# The schema and description sizes of a likely tool, and of a possible one.
+_ROOMY, _TIGHT = (1_500, 240), (520, 110)
+_MAP_BYTES = 600
+
+
+class Toolbox:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        mode: Literal["auto", "all", "search"],
+        bound: Iterable[str],
+        budget: Budget,
+        max_tools: int | None,
+    ) -> None:
+        self._pipeline, self._catalog, self._bound, self._budget = (
+            pipeline,
+            pipeline.catalog,
+            frozenset(bound),
+            budget,
+        )
+        self._most = max_tools or 10**9
+        self._offered: dict[str, JsonObject] = {}
+        self._sizes: dict[str, int] = {}
+        self._last_wanted: dict[str, int] = {}
+        self._clock = count()
+        self.searches = False
+        self.searches = mode == "search" or not self._offer_whole(mode == "all")
+        if self.searches:
+            # A small model is led astray by tools about tools, so it gets the others when they apply.
+            self._add_builtins([SEARCH] if budget.is_small else [SEARCH, DESCRIBE, ALL_PAGES])
+
+    @property
+    def definitions(self) -> list[JsonObject]:
+        return list(self._offered.values())
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._offered)
+
+    @property
+    def size(self) -> int:
+        return sum(self._sizes.values())
+
+    def guide(self) -> str:
+        """For the system prompt: how to recover when the first guess at the tools is wrong."""
+        if not self.searches:
+            return ""
+        said = f"Only a few of the {len(self._catalog.tools)} tools are shown. If none fits, use {SEARCH}."
+        areas = ", ".join(plain(area, 40) for area, _ in self._catalog.index.areas())
+        return (
+            said
+            if self._budget.is_small or not areas
+            else f"{said} The API's areas: {shortened(areas, _MAP_BYTES)}"
+        )
+
+    def restore(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._want(name, _ROOMY)
+        self._evict()
+
+    def offer_for(self, message: str, recent: Iterable[str]) -> None:
+        """`recent` are the tools that were just used, which say what "it" is in "now close it"."""
+        if not self.searches:
+            return
+        found = self._catalog.search(message, _CANDIDATES)
+        if subject := " ".join(tool.summary for name in recent if (tool := self._catalog.tools.get(name))):
+            related = self._catalog.search(f"{message} {message} {subject}", _CANDIDATES)
+            found = list(dict.fromkeys(filter(None, chain(*zip_longest(found, related)))))
+        room = self._budget.matches
+        chosen: list[JsonObject] = []
+        for rank, tool in enumerate(found):
+            definition = self._offered.get(tool.name) or self._brief(
+                tool, _ROOMY if rank < _LEADERS else _TIGHT
+            )
+            if (size := len(encode(definition))) <= room or not chosen:
+                chosen.append(definition)
+                room -= size
+        for definition in chosen:
+            self._add(definition)
+        self._last_wanted |= {definition["name"]: next(self._clock) for definition in reversed(chosen)}
+        self._evict()
+
+    def learn_from(self, result: Result) -> None:
+        """What a result finds or points to becomes callable."""
+        if result.tool == SEARCH and result.ok:
+            for match in result.data["tools"]:
+                self._want(match["name"], _ROOMY)
+        if result.tool in self._catalog.tools:
+            self._want(result.tool, _ROOMY)
+        self._add_builtins([QUERY] * bool(result.handle) + [ALL_PAGES] * ("more_pages" in result.facts))
+        self._evict()
+
+    def _offer_whole(self, at_any_size: bool) -> bool:
+        tools = list(self._catalog.tools.values())
+        if len(tools) > (self._most if at_any_size else min(self._most, MOST_OFFERED_WHOLE)):
+            return False
+        definitions = [tool.binding(self._bound).definition() for tool in tools]
+        if not at_any_size and len(encode(definitions)) > self._budget.whole_api:
+            definitions = [self._brief(tool, _ROOMY) for tool in tools]
+            if len(encode(definitions)) > self._budget.whole_api:
+                return False
+        for definition in definitions:
+            self._add(definition)
+        self._add_builtins([DESCRIBE] * (SUMMARY_MARK.encode() in encode(definitions)))
+        return True
+
+    def _brief(self, tool: Tool, sizes: tuple[int, int]) -> JsonObject:
+        definition = tool.binding(self._bound).definition(limit=sizes[0])
+        return definition | {"description": shortened(definition["description"], sizes[1])}
+
+    def _want(self, name: str, sizes: tuple[int, int]) -> None:
+        if tool := self._catalog.tools.get(name):
+            if name not in self._offered:
+                self._add(self._brief(tool, sizes))
+            self._last_wanted[name] = next(self._clock)
+        else:
+            self._add_builtins([name])
+
+    def _add_builtins(self, names: list[str]) -> None:
+        for name in names:
+            has_room = self.searches or len(self._offered) < self._most
+            if name not in self._offered and has_room and (tool := self._pipeline.builtins.get(name)):
+                self._add(tool.definition())
+
+    def _add(self, definition: JsonObject) -> None:
+        self._offered[definition["name"]] = definition
+        self._sizes[definition["name"]] = len(encode(definition))
+
+    def _evict(self) -> None:
+        while (
+            self.searches
+            and len(self._last_wanted) > 1
+            and (self.size > self._budget.tools or len(self._offered) > self._most)
+        ):
+            name = min(self._last_wanted, key=self._last_wanted.__getitem__)
+            del self._last_wanted[name], self._offered[name], self._sizes[name]

@@ -1,0 +1,158 @@
+"""The commands that reach the API without a model: call and login."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from gateway.cli.options import (
+    DEFAULT_SOURCE,
+    BaseUrl,
+    Exclude,
+    Headers,
+    Include,
+    ReadOnly,
+    Source,
+    Verbose,
+    Yes,
+    load,
+    run,
+    warn_of_unused_credentials,
+)
+from gateway.cli.output import show, show_json, tell, write_file
+from gateway.errors import UsageError
+
+if TYPE_CHECKING:
+    from gateway.calls.results.result import Result
+
+_EXIT_CODES = {"done": 0, "failed": 1, "unknown": 1, "invalid": 2, "refused": 3}
+
+
+def call(
+    source: Source,
+    tool: Annotated[str, Argument(metavar="TOOL", help="Its name, as `gateway tools` lists it.")],
+    arguments: Annotated[
+        str, Argument(metavar="[JSON]", help="The arguments, or - to read them from stdin.")
+    ] = "{}",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the request, with secrets hidden, and send nothing.")
+    ] = False,
+    all_pages: Annotated[
+        bool, Option("--all-pages", help="Print the rows of every page as one list.")
+    ] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Save the body here.")
+    ] = None,
+    base_url: BaseUrl = None,
+    header: Headers = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    read_only: ReadOnly = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Run one tool and print the whole response. Typing it is the approval.
+
+    Example: gateway call openapi.yaml getOrder '{"id": 7}'
+    """
+    from gateway.calls.scope import Scope
+    from gateway.cli.person import approver, local_caller
+    from gateway.parsing import as_utf8
+
+    if output and not output.resolve().parent.is_dir():  # found out before the call, so that no reply is lost
+        raise UsageError(f"There is no folder {output.parent}. Create it, or choose another place.")
+    gateway = load(source, base_url, header, include, exclude, read_only, verbose, yes=yes)
+    warn_of_unused_credentials(gateway)
+    if arguments == "-":
+        arguments = as_utf8(sys.stdin.buffer.read()).decode(errors="replace")
+    scope = Scope(local_caller(), "call", approver(), "person", typed=True)
+
+    async def work() -> "Result | None":
+        if dry_run or (verbose and tool in gateway.catalog.tools):
+            (show if dry_run else tell)(gateway.pipeline.preview(tool, arguments, scope))
+        return None if dry_run else await gateway.pipeline.call(tool, arguments, scope, all_pages=all_pages)
+
+    if result := run(gateway, work):
+        _report(result, output, verbose)
+        raise Exit(_EXIT_CODES[result.outcome])
+
+
+def _report(result: "Result", output: Path | None, verbose: bool) -> None:
+    from msgspec.json import format as indented
+
+    from gateway.jsontext import compact
+
+    if verbose and result.status:
+        tell(
+            "\n".join(
+                [
+                    f"\n{result.status} in {result.duration * 1000:.0f} ms",
+                    *map(": ".join, result.headers.items()),
+                ]
+            ),
+            "dim",
+        )
+    if output and result.ok:
+        write_file(output, result.content)
+        tell(f"Wrote {len(result.content):,} bytes to {output}", "dim")
+    elif result.kind == "json":
+        show_json(indented(result.content, indent=2) if sys.stdout.isatty() else result.content)
+    elif result.kind == "binary" and sys.stdout.isatty():
+        tell(f"{len(result.content):,} bytes of {result.media_type or 'data'}. Save them with -o FILE.")
+    elif result.kind == "binary":
+        sys.stdout.buffer.write(result.content)
+    elif result.kind != "empty":
+        show(result.data, end="\n" * (sys.stdout.isatty() and not result.data.endswith("\n")))
+    elif result.ok and result.status and not verbose:
+        tell(f"{result.status}, with no body", "dim")
+    for name, value in result.facts.items():
+        hint = " (--all-pages gets them)" * (name == "more_pages")
+        tell(f"{name.replace('_', ' ')}: {value if isinstance(value, str) else compact(value)}{hint}", "dim")
+    if result.error:
+        tell(f"error: {result.error}")
+
+
+def login(
+    source: Source = DEFAULT_SOURCE,
+    api: Annotated[
+        str | None, Option(metavar="NAME", help="Which API, when the configuration has several.")
+    ] = None,
+    client_id: Annotated[
+        str | None, Option(metavar="ID", help="The OAuth client, unless auth.client_id names it.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the address, as well as printing it.")] = True,
+    base_url: BaseUrl = None,
+    header: Headers = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    read_only: ReadOnly = False,
+    verbose: Verbose = False,
+) -> None:
+    """Sign in with OAuth in a browser. Later commands use the token, and renew it.
+
+    Example: gateway login openapi.yaml --client-id my-app
+    """
+    import threading
+    import webbrowser
+
+    from gateway.calls.auth.browser import sign_in
+
+    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    apis = {entry.name: entry for entry in gateway.catalog.apis}
+    chosen = apis.get(api or "") if api or len(apis) != 1 else gateway.catalog.apis[0]
+    if chosen is None:
+        raise UsageError(f"Say which API with --api. The choices are: {', '.join(apis)}.")
+
+    def visit(url: str) -> None:
+        tell(f"Sign in at {url}")
+        if browser:  # on a thread, since a text browser does not return until it is closed
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    own = set(chosen.spec.operations)
+    operations = [tool.operation for tool in gateway.tools if tool.operation and tool.operation in own]
+    run(
+        gateway,
+        lambda: sign_in(chosen, gateway.pipeline.backends[chosen.name].signer, operations, visit, client_id),
+    )
+    tell(f"Signed in to {chosen.spec.title}.")

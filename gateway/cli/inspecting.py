@@ -1,0 +1,197 @@
+"""The commands that look at an API without calling it: export, tools, check and init."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from gateway.cli.options import (
+    DEFAULT_SOURCE,
+    AsJson,
+    BaseUrl,
+    Exclude,
+    Headers,
+    Include,
+    ReadOnly,
+    Source,
+    Verbose,
+    load,
+)
+from gateway.cli.output import show, show_json, table, tell, warn, write_file
+from gateway.errors import UsageError
+
+if TYPE_CHECKING:
+    from gateway.spec.model import Finding
+
+_MOST_WARNINGS = 20
+
+
+class Format(StrEnum):
+    plain = "plain"
+    openai = "openai"
+    responses = "responses"
+    anthropic = "anthropic"
+    gemini = "gemini"
+    mcp = "mcp"
+
+
+def export(
+    source: Source = DEFAULT_SOURCE,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
+    ] = None,
+    format: Annotated[Format, Option(help="Whose tool objects to write.")] = Format.plain,
+    strict: Annotated[
+        bool, Option("--strict", help="Use OpenAI's strict subset where a tool fits it.")
+    ] = False,
+    full: Annotated[bool, Option("--full", help="Keep everything, through $defs.")] = False,
+    fail_on_warning: Annotated[
+        bool, Option("--fail-on-warning", help="Exit 2 and write nothing on a warning.")
+    ] = False,
+    base_url: BaseUrl = None,
+    header: Headers = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    read_only: ReadOnly = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write the tool manifest as JSON.
+
+    Example: gateway export openapi.yaml --format openai -o tools.json
+    """
+    from gateway.jsontext import pretty
+    from gateway.tools.formats import manifest
+
+    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    findings: list[Finding] = []
+    entries = manifest(gateway.tools, format.value, strict=strict, full=full, report=findings.append)
+    degraded = gateway.catalog.findings
+    shown = degraded if verbose else degraded[:_MOST_WARNINGS]
+    for finding in (*shown, *findings):
+        warn(finding)
+    if len(degraded) > len(shown):
+        warn(f"and {len(degraded) - len(shown)} more, which -v shows.")
+    if fail_on_warning and (degraded or findings):
+        raise UsageError("Nothing was written, because of --fail-on-warning.")
+    if output and str(output) != "-":
+        write_file(output, pretty(entries) + b"\n")
+        tell(f"Wrote {len(entries)} tools to {output}", "dim")
+    else:
+        show_json(pretty(entries))
+
+
+def tools(
+    source: Source = DEFAULT_SOURCE,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Rank the tools for this text.")] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="At most this many. With --search, 10 by default.")
+    ] = None,
+    as_json: AsJson = False,
+    base_url: BaseUrl = None,
+    header: Headers = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    read_only: ReadOnly = False,
+    verbose: Verbose = False,
+) -> None:
+    """List or search the tools.
+
+    Example: gateway tools openapi.yaml --search 'cancel an order'
+    """
+    from gateway.cli.progress import embed_with_progress
+    from gateway.jsontext import pretty
+
+    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    if search is not None:
+        embed_with_progress(gateway.catalog)
+    found = gateway.tools[:limit] if search is None else gateway.search(search, limit or 10)
+    places = [
+        (tool.operation.method, tool.operation.path) if tool.operation else (None, None) for tool in found
+    ]
+    rows = zip(found, places, strict=True)
+    if as_json:
+        keys = ("name", "method", "path", "summary", "effect", "renamed")
+        show_json(
+            pretty(
+                [
+                    dict(zip(keys, (t.name, *place, t.summary, t.effect, t.renamed), strict=True))
+                    for t, place in rows
+                ]
+            )
+        )
+    elif found:
+        cells = (
+            (
+                t.name,
+                t.effect,
+                " ".join(filter(None, place)) or "Python",
+                "(deprecated) " * t.deprecated + t.summary,
+            )
+            for t, place in rows
+        )
+        table(("TOOL", "EFFECT", "ENDPOINT", "SUMMARY"), cells)
+    else:
+        tell("No tool matches." if search is not None else "There are no tools.")
+    if findings := gateway.catalog.findings:
+        warn(f"{findings[0]}" + f" `gateway check` lists {len(findings) - 1} more." * (len(findings) > 1))
+
+
+def check(
+    source: Source = DEFAULT_SOURCE,
+    validate: Annotated[
+        bool, Option("--validate", help="Add openapi-core's full validation, which is slow on a large spec.")
+    ] = False,
+    base_url: BaseUrl = None,
+    header: Headers = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    read_only: ReadOnly = False,
+    verbose: Verbose = False,
+) -> None:
+    """Say what is wrong or degraded in the spec, the configuration and the credentials.
+
+    Example: gateway check config.yaml
+    """
+    from gateway.calls.checkup import examine
+
+    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    summary, findings = examine(gateway.catalog, validate=validate, most_names=sys.maxsize if verbose else 5)
+    show("\n".join(summary))
+    for level in ("error", "warning", "note"):
+        for finding in findings:
+            if finding.level == level:
+                show(f"{level}: {finding}")
+    errors, warnings = (sum(finding.level == level for finding in findings) for level in ("error", "warning"))
+    show(f"{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}.")
+    raise Exit(2 if errors else 0)
+
+
+def init(
+    source: Source,
+    base_url: BaseUrl = None,
+    header: Headers = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    read_only: ReadOnly = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a commented config.yaml for an API. It never overwrites.
+
+    Example: gateway init http://localhost:8000
+    """
+    from gateway.cli.starter import starter_config
+
+    path = Path(DEFAULT_SOURCE)
+    if path.exists():
+        raise UsageError(
+            f"{path} exists already, and is left as it is. Edit it, or run this in another folder."
+        )
+    text = starter_config(load(source, base_url, header, include, exclude, read_only, verbose))
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Run this in a folder of yours.") from None
+    tell(f"Wrote {path}. Next: gateway check, then gateway chat.")

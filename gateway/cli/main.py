@@ -1,0 +1,74 @@
+"""The `gateway` command. Each command imports what it needs only when it runs."""
+
+import gc
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from gateway.cli import calling, chatting, inspecting, records, serve
+from gateway.cli.output import WarningHandler, tell
+from gateway.errors import GatewayError
+
+app = typer.Typer(
+    help="Turns an HTTP API into tools for a language model.\n\n"
+    "SOURCE is a spec file, a spec URL, a backend's URL or a configuration file. To try it: gateway demo",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    chatting.demo,
+    chatting.chat,
+    chatting.ask,
+    inspecting.export,
+    inspecting.tools,
+    calling.call,
+    serve.serve,
+    inspecting.check,
+    inspecting.init,
+    calling.login,
+    records.log,
+    records.conversations,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"gateway {version('gateway')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    gc.disable()  # until the spec is loaded: collecting what is about to be kept only costs time
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    logging.getLogger("gateway").addHandler(WarningHandler(logging.WARNING))
+    logging.getLogger("gateway").propagate = False
+    try:
+        app(prog_name="gateway")
+    except GatewayError as error:
+        tell(f"error: {error}")
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    finally:
+        gc.freeze()  # the process is ending, so there is no need to take a large spec apart

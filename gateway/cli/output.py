@@ -1,0 +1,79 @@
+"""Results go to stdout and everything else to stderr, always as text and never as terminal escapes."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from gateway.errors import UsageError
+
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_STYLES = {"dim": "2", "bold": "1", "red": "31", "green": "32", "yellow": "33"}
+
+
+def safe(text: str) -> str:
+    """Control characters are spelt out as JSON spells them, so JSON text stays the same value."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def show(text: str, end: str = "\n") -> None:
+    print(safe(text), end=end, flush=True)
+
+
+def show_json(text: bytes) -> None:
+    # JSON escapes the other control characters by itself.
+    if b"\xc2" in text or b"\x7f" in text or sys.stdout.isatty():
+        text = re.sub(rb"\x7f|\xc2[\x80-\x9f]", lambda found: safe(found[0].decode()).encode(), text)
+    sys.stdout.buffer.writelines((text, b"" if text.endswith(b"\n") else b"\n"))
+    sys.stdout.buffer.flush()
+
+
+def tell(text: str, style: str | None = None) -> None:
+    text = safe(text)
+    if style and sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
+        text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+    print(text, file=sys.stderr, flush=True)
+
+
+def warn(message: object) -> None:
+    tell(f"warning: {message}", "yellow")
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """On a terminal, the last column is cut to its width."""
+    cells = [[" ".join(safe(cell).split()) for cell in row] for row in (heading, *rows)]
+    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    if sys.stdout.isatty():
+        width = os.get_terminal_size().columns
+        starts = [len(line) - len(row[-1]) for line, row in zip(lines, cells, strict=True)]
+        lines = [
+            line if len(line) <= width else line[: max(width - 1, start)] + "…"
+            for line, start in zip(lines, starts, strict=True)
+        ]
+    print("\n".join(lines), flush=True)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """An existing file is replaced only once the new one is whole."""
+    try:
+        if path.exists() and not path.is_file():  # /dev/null, or a pipe
+            path.write_bytes(content)
+            return
+        draft = path.resolve().with_name(f".{path.name}.{os.getpid()}")
+        try:
+            draft.write_bytes(content)
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path.resolve())
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -1,0 +1,6 @@
+"""The `serve` command."""
+
+
+def serve() -> None:
+    """Serve the tools over MCP."""
+    raise NotImplementedError

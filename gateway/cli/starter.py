@@ -1,0 +1,83 @@
+"""The text of a new config.yaml."""
+
+import re
+
+from gateway.calls.gateway import Gateway
+from gateway.calls.secrets import is_sensitive
+from gateway.errors import ConfigError, UsageError
+from gateway.jsontext import Json, compact
+from gateway.spec.model import SecurityScheme
+from gateway.tools.prose import plain
+
+
+def starter_config(gateway: Gateway) -> str:
+    if len(gateway.catalog.apis) != 1:
+        raise UsageError("init describes one API. Name its spec or its URL.")
+    (api,), settings = gateway.catalog.apis, gateway.settings
+    name = re.sub(r"[^a-z0-9]+", "_", api.spec.title.lower())[:20].strip("_0123456789") or "api"
+    try:
+        address, known = api.address, True
+    except ConfigError:
+        address, known = "http://127.0.0.1:8000", False
+    fixed = bool(api.settings.base_url) or (known and api.spec.discovered)
+    headers = {
+        key: f"${{{name}_{key}}}".upper().replace("-", "_") if is_sensitive(key) else _literal(value)
+        for key, value in api.settings.headers.items()
+    }
+    write = next((tool.name for tool in gateway.tools if tool.effect == "write"), "createOrder")
+    lines = [
+        f"# {plain(api.spec.title, 80)}: {len(gateway.tools)} tools. Paths are relative to this file.",
+        "# ${NAME} reads the environment. `gateway check` tests these settings.",
+        "apis:",
+        f"  {name}:",
+        _line("spec", _literal(api.spec.location), True, ""),
+        _line(
+            "base_url",
+            _literal(address),
+            fixed,
+            "" if known else "calls need this: the spec does not settle it",
+        ),
+        "    # Until `auth` is set, GATEWAY_TOKEN, GATEWAY_API_KEY, GATEWAY_USERNAME and GATEWAY_PASSWORD apply.",
+        *(
+            _line("auth", example, False, "")
+            for example in _auth_examples(list(api.schemes.values()), name.upper())
+        ),
+        _line("headers", headers or {"X-Tenant": "acme"}, bool(headers), "sent with every call"),
+        _line(
+            "include",
+            settings.include or ["GET /*"],
+            bool(settings.include),
+            "a name glob, tag:NAME or METHOD /path",
+        ),
+        _line("exclude", settings.exclude or ["DELETE /*"], bool(settings.exclude), ""),
+        _line("read_only", True, settings.read_only, "hides every write"),
+        _line("reads", ["POST /*/search"], False, "these only read"),
+        _line("approve", [write], False, "these writes run without asking"),
+        _line("bind", {"customer_id": "${CUSTOMER}"}, False, "set by you, and invisible to the model"),
+        _line("mask", ["password"], False, "response fields that neither the model nor the log sees"),
+        "",
+        '# model: {name: "ollama:qwen3", temperature: 0.2, system_prompt: "You are a helpful assistant."}',
+        "# limits: {history: 50, steps: 20, timeout: 30, result_bytes: 16000}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _literal(text: str) -> str:
+    return text.replace("${", "$${")
+
+
+def _line(key: str, value: Json, active: bool, comment: str) -> str:
+    """The value is written as JSON, which is YAML too, so that no text from a spec can break out."""
+    return f"    {'' if active else '# '}{key}: {compact(value)}" + f"  # {comment}" * bool(comment)
+
+
+def _auth_examples(schemes: list[SecurityScheme], prefix: str) -> list[dict[str, str]]:
+    kinds: list[tuple[str, ...]] = []
+    for scheme in schemes:
+        kinds += [("username", "password")] * (scheme.kind == "basic" or "password" in scheme.flows)
+        kinds += [("client_id", "client_secret")] * ("client_credentials" in scheme.flows)
+        kinds += [("api_key",)] if scheme.kind == "api_key" else [("token",)] * (scheme.kind != "basic")
+    return [
+        {key: f"${{{prefix}_{key.upper()}}}" for key in kind}
+        for kind in dict.fromkeys(kinds or [("token",), ("username", "password")])
+    ]
