@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 __all__ = ["SearchIndex", "semantic_installed"]
 
 LEADERS = 5
+"""The best matches, whose suppliers come right after them."""
 MOST_SUPPLIERS = 2
-SUPPLIED = 5
 
 
 def semantic_installed() -> bool:
@@ -51,7 +51,7 @@ class SearchIndex:
         message = read_message(query, self._lexicon)
         parsed = interpret(message, self._lexicon)
         similar = self._semantic.similar(message.prose) if self._semantic else {}
-        scores = score(parsed, self._entries, self._lexicon, similar)
+        scores = score(parsed, self._entries, self._lexicon, similar, limit)
         ranked = sorted(scores, key=lambda number: (-scores[number], tools[number].deprecated, number))
         if (named := self._by_name.get(query.strip())) is not None:
             ranked.insert(0, named)
@@ -59,8 +59,9 @@ class SearchIndex:
 
     def _with_suppliers(self, ranked: list[int], query: Query) -> list[int]:
         leaders = ranked[:LEADERS]
-        needed = self._suppliers.needed_by(ranked[:SUPPLIED], query)
-        suppliers = [number for number in needed if number not in leaders][: MOST_SUPPLIERS + query.names]
+        needed = self._suppliers.needed_by(leaders, query)
+        room = MOST_SUPPLIERS + 1 if query.names else MOST_SUPPLIERS
+        suppliers = [number for number in needed if number not in leaders][:room]
         return list(dict.fromkeys(leaders + suppliers + ranked))
 
     def areas(self) -> list[tuple[str, int]]:

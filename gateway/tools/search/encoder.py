@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.utils import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 

@@ -28,23 +28,23 @@ _LONG_NAME = re.compile(r"\b(?:[A-Z][a-z]+){3,4}\b")
 
 
 class Entry(Struct):
-    weights: dict[str, float]
-    """Every term, weighted by the places where it stands."""
     title: list[str]
     """The summary's terms, in order."""
-    route: list[str]
-    """The terms of the path's fixed segments, in order."""
-    head: list[str]
-    """The terms of the last fixed segment, which names what the tool is about."""
-    keyed: set[str]
-    """The terms of the things whose ids are in the path."""
-    ids: int
-    single: bool
-    """Whether the path ends in an id."""
-    actions: set[str]
     long_names: list[Phrase]
     """Names such as LoadBalancerRule, which people shorten to their initials."""
     deprecated: bool
+    weights: dict[str, float] = {}
+    """Every term, weighted by the places where it stands."""
+    route: list[str] = []
+    """The terms of the path's fixed segments, in order."""
+    head: list[str] = []
+    """The terms of the last fixed segment, which names what the tool is about."""
+    keyed: set[str] = set()
+    """The terms of the things whose ids are in the path."""
+    ids: int = 0
+    single: bool = False
+    """Whether the path ends in an id."""
+    actions: set[str] = set()
 
 
 def resource_path(operation: Operation) -> str:
@@ -56,19 +56,8 @@ def describe(tool: Tool, cache: TermCache) -> Entry:
     operation = tool.operation
     name = cache.of(tool.name.replace("_", " ").replace("-", " "))
     undocumented = operation and not (operation.summary or operation.description)
-    entry = Entry(
-        {},
-        name if undocumented else cache.of(tool.summary),
-        [],
-        [],
-        set(),
-        0,
-        False,
-        set(),
-        [],
-        tool.deprecated,
-    )
-    entry.long_names = [tuple(cache[name]) for name in _LONG_NAME.findall(tool.summary)]
+    long_names = [tuple(cache[found]) for found in _LONG_NAME.findall(tool.summary)]
+    entry = Entry(name if undocumented else cache.of(tool.summary), long_names, tool.deprecated)
     if operation:
         _read_path(entry, resource_path(operation), cache)
     else:

@@ -10,7 +10,7 @@ from gateway.tools.search.entry import Entry
 from gateway.tools.search.vocabulary import CLOSE, Phrase, Spellings
 from gateway.tools.search.words import is_cjk, stem
 
-SATURATION = 1.0
+SATURATION = 0.7
 _MOST_GUESSES = 3
 _ROOT = 6
 
@@ -57,10 +57,12 @@ class Lexicon:
         )
 
     def guesses(self, word: str) -> Spellings:
-        """For a word that the API never uses: its two halves, or the words that it abbreviates."""
+        """For a word that the API never uses: its root, its two halves, or the words that it abbreviates."""
         if is_cjk(word):
             inside = [term for term in self._resources if word in term] if len(word) == 1 else []
             return {(term,): CLOSE for term in inside[: 4 * _MOST_GUESSES]}
+        if word.startswith(("un", "re")) and len(word) > 4 and (root := stem(word[2:])) in self:
+            return {(root,): CLOSE}
         for cut in range(3, len(word) - 2):
             if (head := stem(word[:cut])) in self and (tail := stem(word[cut:])) in self:
                 return {(head, tail): 0.9}

@@ -19,6 +19,7 @@ _QUOTED = re.compile(r"""("[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)'[^']*'(?!\w))"""
 _CHUNK = re.compile(r"[!-~\u00c0-\u024f€£¥’]+|[^\s!-~]+")
 _JOINED = re.compile(r"[a-zA-Z][-_./:][a-zA-Z]")
 _PHRASAL = re.compile(rf"\b(?:{'|'.join(thesaurus.PHRASAL_VERBS)})\b", re.IGNORECASE | re.ASCII)
+_PARTED = re.compile(r"\b([a-z]+) ((?:\S+ ){1,4}?)(off|down|away|back)\b", re.IGNORECASE)
 _PADDING = re.compile(
     r"\b(?:(?:can|could|would|will) you|how (?:do|can) (?:i|we)|i(?:'d| would| want| need)|right now)\b",
     re.IGNORECASE,
@@ -54,12 +55,19 @@ def read_message(text: str, known: Container[str]) -> Message:
     prose = " ".join(chunk for chunk in text.split() if not kind_of(_bare(chunk)))
     message = Message([], [], [], prose)
     text = _PHRASAL.sub(lambda found: thesaurus.PHRASAL_VERBS[found[0].lower()], text)
+    text = _PARTED.sub(_rejoin, text)
     text = _MAKE_IT.sub("set ", _PADDING.sub(" ", text)).strip()
     for place, part in enumerate(_QUOTED.split(text)):
         quoted = place % 2 == 1 and part != text
         for chunk in _CHUNK.findall(part):
             _add(message, _bare(chunk), PAYLOAD if quoted else 1.0, known)
     return message
+
+
+def _rejoin(found: re.Match[str]) -> str:
+    """Reads "turn the alarm off" as "disable the alarm"."""
+    verb = thesaurus.PHRASAL_VERBS.get(f"{found[1]} {found[3]}".lower())
+    return f"{verb} {found[2]}" if verb else found[0]
 
 
 def _bare(chunk: str) -> str:

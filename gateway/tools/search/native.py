@@ -4,6 +4,7 @@ Python ends a daemon thread by unwinding its stack, and C++ code on that stack t
 """
 
 import atexit
+import concurrent.futures.thread  # noqa: F401  (the hub client needs it, and it cannot be imported during exit)
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ _open.set()
 
 @contextmanager
 def native_code() -> Iterator[None]:
-    """Exit waits for this block, so keep it short. Once exit has begun, no other thread enters one."""
+    """Exit waits for this block, so keep it short and never nest it. Once exit begins, no thread enters."""
     if threading.current_thread() is not threading.main_thread():
         _open.wait()
     with _running:

@@ -15,7 +15,7 @@ from gateway.tools.search.words import FILLER, stem
 HINT = 0.5
 RELATIVE = 0.5
 JOINED = 0.9
-LOOK_UP = 0.3
+LOOK_UP = 0.45
 PLAIN_VERB = 0.5
 LATENESS = 0.03
 """People say what they want first, and the details after."""
@@ -63,7 +63,7 @@ def interpret(message: Message, lexicon: Lexicon) -> Query:
     del concepts[_MOST_CONCEPTS:]
     if not concepts and len(content) == 1:
         concepts, verb = [verb], {}
-    if message.names and any(concepts):
+    if message.names and (any(concepts) or action == "read"):
         concepts.append(dict.fromkeys(phrases("search"), LOOK_UP))
         if _FULL_NAME.search(message.prose):
             concepts.append(dict.fromkeys(phrases("person, user, customer, contact"), LOOK_UP))
@@ -114,6 +114,8 @@ def _action(words: list[str], message: Message, lexicon: Lexicon) -> str | None:
             return action
         if place == 0 and stem(word) in lexicon.write_verbs:
             return "write"
+        if place == 0 and word.startswith("un") and stem(word[2:]) in lexicon.write_verbs:
+            return "delete"
     if message.prose.endswith(("?", "？", "吗")):
         return "read"
     # The verbs for reading are few and all known, so an unknown command changes something.

@@ -12,33 +12,38 @@ from gateway.tools.search.query import Query
 from gateway.tools.search.vocabulary import Spellings, action_words
 
 # Each is the natural logarithm of the factor that a perfect fit earns.
-ACTION = 0.6
-OTHER_WRITE = 0.2
-UNSAID_READ = 0.05
-TITLE = 0.6
-ROUTE = 0.3
-HEAD = 0.2
-NUMBER = 0.1
-IDENTIFIED = 0.15
-NEIGHBOURS = 0.1
-MISSING_ID = 0.05
-DEPTH = 0.02
-GIVEN_ID = 0.05
-DEPRECATED = 0.1
+ACTION = 0.8  # it does what the verb asks
+OTHER_WRITE = 0.2  # it writes, if not in the way asked
+UNSAID_READ = 0.05  # it reads, and the query has no verb
+TITLE = 0.45  # the query covers its summary
+ROUTE = 0.45  # the query covers its path
+HEAD = 0.2  # the query covers its path's last noun
+NUMBER = 0.1  # one thing for a singular, a collection for a plural
+IDENTIFIED = 0.15  # it takes the id of the thing that the query identifies
+NEIGHBOURS = 0.1  # two words stand side by side in both
+GIVEN_ID = 0.05  # for each id in its path that the query can fill
+MISSING_ID = -0.05  # for each that the query cannot
+DEPTH = -0.02  # for each word of its path
+DEPRECATED = -0.1
 
-MEANING = 1.0
-SHARPNESS = 2.0
+MEANING = 0.8
+"""What the tool nearest in meaning earns, as a share of the best score for words."""
+MEANING_ALONE = 0.3
+"""The cosine that makes a match when no word does. Nonsense stays below it."""
+SHARPNESS = 4
+"""Cosines lie close together, so they are raised to this power."""
+
 _SHORTLIST = 120
 
 
 def score(
-    query: Query, entries: Sequence[Entry], lexicon: Lexicon, similar: dict[int, float]
+    query: Query, entries: Sequence[Entry], lexicon: Lexicon, similar: dict[int, float], wanted: int
 ) -> dict[int, float]:
     """By the tool's number. `similar` holds the cosines of the tools that are near in meaning, if any."""
     relevance = _shared_words(query, lexicon)
-    if similar:
+    nearest = max(similar.values(), default=0.0)
+    if relevance or nearest >= MEANING_ALONE:
         best = max(relevance.values(), default=1.0)
-        nearest = max(similar.values())
         for number, cosine in similar.items():
             relevance[number] += MEANING * best * (cosine / nearest) ** SHARPNESS
     for number in relevance:
@@ -48,7 +53,7 @@ def score(
         for phrase, weight in spellings.items():
             for term in phrase:
                 said[term] = max(said.get(term, 0.0), weight)
-    shortlist = nlargest(_SHORTLIST, sorted(relevance), key=relevance.__getitem__)
+    shortlist = nlargest(max(_SHORTLIST, wanted), sorted(relevance), key=relevance.__getitem__)
     return {number: relevance[number] * _fit(query, said, entries[number], lexicon) for number in shortlist}
 
 
@@ -99,6 +104,6 @@ def _fit(query: Query, said: dict[str, float], entry: Entry, lexicon: Lexicon) -
     fit += NUMBER * (query.many != entry.single and query.action == "read")
     fit += IDENTIFIED * (not query.identified.isdisjoint(entry.keyed))
     fit += NEIGHBOURS * (not query.neighbours.isdisjoint(pairwise(entry.title)))
-    fit += GIVEN_ID * min(entry.ids, query.ids) - DEPRECATED * entry.deprecated
-    fit -= MISSING_ID * max(entry.ids - query.ids, 0) + DEPTH * len(entry.route)
+    fit += GIVEN_ID * min(entry.ids, query.ids) + DEPRECATED * entry.deprecated
+    fit += MISSING_ID * max(entry.ids - query.ids, 0) + DEPTH * len(entry.route)
     return exp(fit)

@@ -49,9 +49,10 @@ class SemanticIndex:
         # The model knows English, and would only add noise to a CJK query.
         if not words or any(map(is_cjk, words)) or not len(self._vectors):
             return {}
+        vector = self._encoder.encode(query)
         with native_code():
-            cosines = self._vectors @ self._encoder.encode(query)
-        nearest = np.argsort(-cosines, kind="stable")[:_NEAREST].tolist()
+            cosines = self._vectors @ vector
+            nearest = np.argsort(-cosines, kind="stable")[:_NEAREST].tolist()
         return {number: float(cosines[number]) for number in nearest if cosines[number] >= LEAST_COSINE}
 
 

@@ -2,8 +2,8 @@
 
 VERBS = {
     "read": """get list show fetch retrieve read view see display find search look lookup check count browse
-        describe inspect download query print tell compare watch tail
-        查询 查看 获取 列出 列表 搜索 查找 显示 看看 哪些 多少 取得 一覧 検索 表示 見せ 조회 목록 검색 보여""",
+        describe inspect download query print tell compare watch tail 查询 查看
+        获取 列出 列表 搜索 查找 显示 看看 哪些 多少 取得 一覧 検索 表示 見せ 조회 목록 검색 보여""",
     "create": """create add make post send submit upload register start open file write insert invite generate
         publish schedule book place trigger run launch put leave draft save store reply say ask plan reserve
         buy provision ship notify
@@ -27,6 +27,8 @@ PHRASAL_VERBS = {
     "get me": "show", "find out": "show", "let me see": "show", "look over": "review",
     "bring back": "restore", "roll back": "revert", "pay back": "refund", "money back": "refund",
     "log in": "login", "sign in": "login", "log out": "logout", "sign out": "logout",
+    "give back": "refund", "hang up": "end", "hand over": "transfer", "take out": "remove",
+    "kick out": "remove", "scale down": "scale", "scale up": "scale", "try again": "retry",
     "need a new": "create", "want a new": "create",
 }  # fmt: skip
 
@@ -75,6 +77,20 @@ qty, quantity
 amt, amount
 desc, description
 spec, specification
+sub, subscription
+ip, ip address
+cron, cronjob
+faq, question
+kb, knowledge base
+po, purchase order
+appt, appointment
+dept, department
+notif, notification
+recs, recommendations
+geo, location
+acl, access control list
+fw, firewall
+tls, ssl
 param, parameter
 prefs, preferences
 pwd, passwd, password
@@ -171,6 +187,47 @@ content, contents, body, text
 subnet, prefix, network
 country, region, location
 company, organization, business
+workspace, organization, tenant
+contact, lead, person
+deal, opportunity
+reservation, booking, appointment
+post, article, entry
+category, type, genre, kind
+rating, review, score
+cart, basket
+receipt, invoice
+quote, estimate
+fee, charge
+plan, tier, subscription
+backup, snapshot
+volume, disk, storage
+domain, hostname, zone
+deploy, release, rollout
+alert, alarm, incident, warning
+rule, policy
+field, attribute, property, column
+record, row, entry
+template, blueprint
+report, summary
+milestone, sprint, iteration
+contributor, author, committer
+collaborator, member
+invite, invitation
+lock, freeze
+mute, silence
+archive, hide
+complete, finish, resolve, close
+assign, allocate
+reset, regenerate, rotate, refresh
+scale, resize
+merge, combine
+order, sort, reorder
+订单, 定单
+商品, 产品
+图片, 照片, 图像
+评论, 留言
+启用, 开启, 激活
+权限, 角色
 用户, 会员, 成员, 账号
 登录, 登入, 登陆
 退出, 登出, 注销
@@ -244,4 +301,25 @@ private, public: visibility
 done, finished, progress, delivered: status
 code: source
 port: interface
+assigned, owner, responsible: assignee
+deadline, overdue: due
+unpaid, overdue, outstanding, owe: invoice
+revenue, earn, income, sales: balance, transaction, payment, order
+subscriber, trial, upgrade, downgrade: subscription
+track, parcel, courier: shipment
+complaint, support, request: ticket, issue
+expose, endpoint, traffic: service, route
+traffic, visitor, visit, hits: view, analytics
+happen, activity: event
+protect, enforce: rule, policy
+allow, grant, able: permission, access
+remaining, throttle, allowance: limit, quota
+profile, bio, whoami: user
+nickname, title: name
+ping, remind, mention: notification, message
+changelog: release
+diff, ahead, behind: compare
+online, away, offline: presence, status
+nightly, hourly, daily, weekly, periodic: schedule, cron
+key, password: secret
 """
