@@ -74,7 +74,7 @@ class Agent:
         self._always: set[str] = set()
 
     async def resume(self, conversation_id: str | None = None) -> bool:
-        """Goes on with that conversation, or the latest one with this API. False if there is no latest one."""
+        """Goes on with that conversation, or else the latest with this API. False if there is none."""
         target = self.conversation.target
         found = await conversations.load(self.gateway.store, self.caller.name, target, conversation_id)
         if conversation_id and not found:

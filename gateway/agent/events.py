@@ -8,6 +8,8 @@ from gateway.agent.models.base import Usage
 from gateway.calls.results.result import Result
 from gateway.jsontext import JsonObject
 
+Stop: TypeAlias = Literal["steps", "repetition", "length"]
+
 
 class TextDelta(Struct, frozen=True):
     text: str
@@ -36,15 +38,10 @@ class Answer(str):
     calls: list[Result]
     usage: Usage
     seconds: float
-    cut_short: Literal["steps", "repetition", "length"] | None
+    cut_short: Stop | None
 
     def __new__(
-        cls,
-        text: str,
-        calls: list[Result],
-        usage: Usage,
-        seconds: float,
-        cut_short: Literal["steps", "repetition", "length"] | None,
+        cls, text: str, calls: list[Result], usage: Usage, seconds: float, cut_short: Stop | None
     ) -> Self:
         answer = super().__new__(cls, text)
         answer.calls, answer.usage, answer.seconds, answer.cut_short = calls, usage, seconds, cut_short

@@ -20,6 +20,12 @@ def close_turn(messages: list[Message]) -> None:
         messages.append({"role": "assistant", "content": "(This turn was interrupted.)"})
 
 
+def recent_tools(messages: list[Message]) -> list[str]:
+    """The last two that were called, if that was not long ago."""
+    calls = [call for message in messages[-8:] for call in message.get("tool_calls") or ()]
+    return list(dict.fromkeys(call["function"]["name"] for call in calls[-2:]))
+
+
 def limit_count(messages: list[Message], most: int) -> None:
     while len(messages) > most and _drop_oldest_turn(messages):
         pass
@@ -31,11 +37,11 @@ def limit_size(messages: list[Message], most: int) -> bool:
         return False
     # With room to spare, so that the next requests can reuse the server's prompt cache.
     goal = most * 3 // 4
-    _compact(messages[: _turn_starts(messages)[-1]], size(messages) - goal)
+    _compact(messages, _turn_starts(messages)[-1], size(messages) - goal)
     dropped = False
     while size(messages) > most and _drop_oldest_turn(messages):
         dropped = True
-    _compact(messages, size(messages) - most)
+    _compact(messages, len(messages), size(messages) - most)
     return dropped
 
 
@@ -50,15 +56,13 @@ def _drop_oldest_turn(messages: list[Message]) -> bool:
     return len(starts) > 1
 
 
-def _compact(messages: list[Message], excess: int) -> None:
+def _compact(messages: list[Message], end: int, excess: int) -> None:
     """Oldest first, and no further than needed."""
-    for message in messages:
-        if excess > 0 and message["role"] == "tool" and len(message["content"]) > 3 * _COMPACT_BYTES:
-            before = size([message])
-            message["content"] = _compacted(
-                message["content"], max(_COMPACT_BYTES, len(message["content"]) - excess - 600)
-            )
-            excess -= before - size([message])
+    for index, message in enumerate(messages[:end]):
+        if excess > 0 and message["role"] == "tool" and len(text := message["content"]) > 3 * _COMPACT_BYTES:
+            room = max(_COMPACT_BYTES, len(text.encode()) - excess - 2 * _COMPACT_BYTES)
+            messages[index] = message | {"content": _compacted(text, room)}
+            excess -= size([message]) - size([messages[index]])
 
 
 def _compacted(text: str, limit: int) -> str:

@@ -115,7 +115,8 @@ class Renderer:
     def _call(self, result: Result) -> None:
         arguments = compact(result.arguments or {})
         status = result.status or result.outcome if result.outcome != "unknown" else "outcome unknown"
-        line = f"{'✓' if result.ok else '✗'} {result.tool} {arguments if self._verbose else shortened(arguments, 100)}"
+        arguments = arguments if self._verbose else shortened(arguments, 100)
+        line = f"{'✓' if result.ok else '✗'} {result.tool} {arguments}"
         self._say(
             f"{' '.join(line.split())} → {status} ({result.duration * 1000:.0f} ms)",
             "dim" if result.ok else "red",
