@@ -69,7 +69,7 @@ def fastmcp(spec: Path, queries: list[str]) -> list[list[str]]:
     done = subprocess.run(
         [peer_python("fastmcp"), "-P", HERE / "retrieval_fastmcp.py"],
         input=json.encode({"spec": str(spec), "tools": tools, "queries": queries}),
-        env=os.environ | PEER_ENVIRONMENT | {"FASTMCP_LOG_ENABLED": "false"},
+        env=os.environ | PEER_ENVIRONMENT,
         stdout=subprocess.PIPE,
         check=True,
     )

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import logging
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from fastmcp.tools import Tool
 
 
 async def main() -> None:
+    logging.disable()  # a spec that it refuses is logged in thousands of lines
     job = json.load(sys.stdin)
     path = Path(job["spec"])
     text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
