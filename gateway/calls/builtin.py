@@ -62,7 +62,7 @@ async def _describe(tool: str, context: Context, argument: str = "") -> JsonObje
 )
 async def _query(handle: str, expression: str, context: Context) -> Result:
     try:
-        whole = await results.recall(_own(context).pipeline.store, context.caller.name, handle)
+        whole = await results.recall(_own(context).pipeline.store, context.caller.owner, handle)
     except KeyError:
         raise ToolError(
             "There is no result with that handle, or it has expired. Make the call again."

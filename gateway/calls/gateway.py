@@ -153,7 +153,7 @@ class Gateway:
         """Runs a tool as a model proposed it: `arguments` may be JSON text. A failure is a result too."""
         caller = caller or Caller()
         if bind:
-            caller = Caller(caller.name, {**caller.bind, **bind}, caller.headers)
+            caller = Caller(caller.name, {**caller.bind, **bind}, caller.headers, caller.partition)
         self.checked_keys(caller.bind)
         scope = Scope(caller, approver=approver or self.approver)
         if not approver and not caller.name:  # "always" holds for as long as the same one is asked

@@ -24,7 +24,7 @@ from gateway.calls.requests.build import Builder
 from gateway.calls.results import reading
 from gateway.calls.results.presenting import present
 from gateway.calls.results.result import Outcome, Result
-from gateway.calls.scope import Approval, Scope
+from gateway.calls.scope import Approval, Postponed, Scope
 from gateway.calls.secrets import Mask, Secrets
 from gateway.config.settings import Settings
 from gateway.errors import ArgumentError, GatewayError, Refusal, StoreError, UsageError
@@ -114,11 +114,13 @@ class Pipeline:
         *,
         all_pages: bool = False,
         fault: str | None = None,
+        objection: GatewayError | None = None,
         on_cancel: Callable[[Result], None] | None = None,
     ) -> Result:
         """A failure of any stage is a result. Only cancellation and a fault in an approver are raised.
 
         `fault` says why the call is broken before it starts, so that it is refused and recorded like any other.
+        `objection` is a front end's reason not to run a call, whose arguments are still recorded.
         """
         attempt = _Attempt(name, scope, self.secrets(scope.caller))
         with (
@@ -131,7 +133,12 @@ class Pipeline:
             try:
                 if fault:
                     raise ArgumentError(fault)
+                if objection:
+                    attempt.given = as_object(arguments)
+                    raise objection
                 result = await self._run(attempt, name, arguments, all_pages)
+            except Postponed:
+                raise
             except GatewayError as error:
                 result = _failure(error, attempt)
             except BaseException as error:
@@ -153,7 +160,7 @@ class Pipeline:
             await self._record(attempt, result)
             if not scope.typed:
                 # A Python tool reads `data`, so nothing needs storing for it.
-                keep = _keep_nothing if scope.enclosing else partial(self._keep, scope.caller.name)
+                keep = _keep_nothing if scope.enclosing else partial(self._keep, scope.caller.owner)
                 await present(result, scope.result_bytes or self.limits.result_bytes, keep)
             attributes = {
                 "gen_ai.tool.name": attempt.entry.tool,

@@ -37,6 +37,10 @@ Verdict: TypeAlias = bool | Literal["always", "again"]
 Approver: TypeAlias = Callable[[Approval], Verdict | Awaitable[Verdict]]
 
 
+class Postponed(Exception):
+    """From an approver whose answer comes with a later request. That request is the one recorded."""
+
+
 class Scope(Struct):
     caller: Caller = Caller()
     via: str = "library"

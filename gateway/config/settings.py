@@ -120,22 +120,35 @@ class Retention(Section):
     audit: Positive = 365
     conversations: Positive = 30
     results: Positive = 1
+    idempotency: Positive = 1
 
 
 class CallerSettings(Section):
     token: str
     bind: dict[str, Any] = {}
     headers: dict[str, str] = {}
+    concurrency: Count | None = None
 
 
 class ServeSettings(Section):
     callers: dict[str, CallerSettings] = {}
-    pass_headers: dict[str, str] = {}
-    """The header that a caller sends, and the name under which the backend gets it."""
+    pass_headers: list[str] | dict[str, str] = []
     allowed_hosts: list[str] = []
     allowed_origins: list[str] = []
     concurrency: Count = 256
     request_bytes: Count = 4 * 2**20
+
+    @property
+    def passed_headers(self) -> dict[str, str]:
+        """Each header that a caller may send, and the name under which the backend gets it."""
+        listed = self.pass_headers
+        return listed if isinstance(listed, dict) else {name: name for name in listed}
+
+    @property
+    def backend_headers(self) -> list[str]:
+        """The headers that callers bring to the backend. They are never a model's to set."""
+        own = (name for caller in self.callers.values() for name in caller.headers)
+        return [*self.passed_headers.values(), *own]
 
 
 class Settings(Section):

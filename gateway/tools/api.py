@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -34,8 +35,9 @@ _OUR_HEADERS = [
 
 
 class Api:
-    def __init__(self, name: str, settings: ApiSettings, spec: Spec) -> None:
+    def __init__(self, name: str, settings: ApiSettings, spec: Spec, caller_headers: Sequence[str] = ()) -> None:
         self.name, self.settings, self.spec = name, settings, spec
+        self._caller_headers = caller_headers
         self.sign_ins: dict[str, EndpointTool] = {}
         """The operations that `auth.login` names."""
         self._base_urls: dict[str | None, str] = {}
@@ -93,7 +95,8 @@ class Api:
     def _supplied_headers(self) -> set[tuple[str, str]]:
         schemes = (*self.spec.schemes.values(), *self.schemes.values())
         keys = [scheme.wire_name for scheme in schemes if scheme.location == "header"]
-        return {("header", name.lower()) for name in (*_OUR_HEADERS, *keys, *self.settings.headers)}
+        names = (*_OUR_HEADERS, *keys, *self.settings.headers, *self._caller_headers)
+        return {("header", name.lower()) for name in names}
 
     def _choose_base_url(self, server: str | None) -> str:
         if base_url := need(self.settings.base_url):

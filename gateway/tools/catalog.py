@@ -40,9 +40,8 @@ class Catalog:
         taken: set[str] = set()
         with collector_paused():
             for name, api_settings in settings.apis.items():
-                self.apis.append(
-                    api := Api(name, api_settings, load_spec(api_settings, fetcher(api_settings)))
-                )
+                spec = load_spec(api_settings, fetcher(api_settings))
+                self.apis.append(api := Api(name, api_settings, spec, settings.serve.backend_headers))
                 everything += self._endpoints(api, f"{name}_" if len(settings.apis) > 1 else "", taken)
         for tool in own_tools:
             if tool.name in taken:

@@ -14,6 +14,10 @@ def known_secrets(settings: Settings) -> Secrets:
     for name in _VARIABLES:
         secrets.add(os.environ.get(f"GATEWAY_{name}", "").strip())
     secrets.add(settings.model.key)
+    for caller in settings.serve.callers.values():
+        secrets.add(caller.token)
+        secrets.add_named(caller.headers)
+        secrets.keep_all()
     for api in settings.apis.values():
         secrets.add_named(api.headers)
         secrets.add_named(api.bind)
