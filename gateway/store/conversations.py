@@ -39,12 +39,18 @@ async def save(store: Store, conversation: Conversation) -> None:
         jsontext.encode({"messages": conversation.messages, "tools": conversation.tools}),
     )
     if conversation.revision:
-        sql = "UPDATE conversations SET title = ?, time = ?, expires = ?, state = ?, revision = revision + 1 WHERE id = ? AND revision = ? RETURNING id"
+        sql = (
+            "UPDATE conversations SET title = ?, time = ?, expires = ?, state = ?, revision = revision + 1 "
+            "WHERE id = ? AND revision = ? RETURNING id"
+        )
         if await store.run(sql, (*values, conversation.id, conversation.revision)):
             conversation.revision += 1
             return
         conversation.id = new_id()
-    sql = "INSERT INTO conversations (title, time, expires, state, id, owner, target, revision) VALUES (?, ?, ?, ?, ?, ?, ?, 1)"
+    sql = (
+        "INSERT INTO conversations (title, time, expires, state, id, owner, target, revision) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, 1)"
+    )
     await store.run(sql, (*values, conversation.id, conversation.owner, conversation.target))
     conversation.revision = 1
 
@@ -52,8 +58,8 @@ async def save(store: Store, conversation: Conversation) -> None:
 async def load(store: Store, owner: str, target: str, conversation_id: str | None) -> Conversation | None:
     """The one with that id, whatever its target, or else the latest with that target."""
     column, value = ("id", conversation_id) if conversation_id else ("target", target)
-    sql = f"SELECT {_COLUMNS}, state FROM conversations WHERE owner = ? AND {column} = ? ORDER BY time DESC LIMIT 1"
-    for *columns, state in await store.run(sql, (owner, value)):
+    sql = f"SELECT {_COLUMNS}, state FROM conversations WHERE owner = ? AND {column} = ?"
+    for *columns, state in await store.run(f"{sql} ORDER BY time DESC LIMIT 1", (owner, value)):
         return Conversation(*columns, **jsontext.decode(state))
     return None
 
@@ -67,3 +73,19 @@ async def listed(store: Store) -> list[Conversation]:
 
 async def delete(store: Store, conversation_id: str) -> bool:
     return bool(await store.run("DELETE FROM conversations WHERE id = ? RETURNING id", (conversation_id,)))
+
+
+async def note_transcript(store: Store, conversation_id: str, transcript: str) -> None:
+    """`transcript` is a digest of the owner and of what a chat client has seen of the conversation."""
+    await store.run("UPDATE conversations SET transcript = ? WHERE id = ?", (transcript, conversation_id))
+
+
+async def take_by_transcript(store: Store, target: str, transcript: str) -> str | None:
+    """The id of the conversation that such a client goes on with. Only one request gets it."""
+    sql = (
+        "UPDATE conversations SET transcript = NULL WHERE transcript = ? AND id = "
+        "(SELECT id FROM conversations WHERE transcript = ? AND target = ? ORDER BY time DESC LIMIT 1) "
+        "RETURNING id"
+    )
+    rows = await store.run(sql, (transcript, transcript, target))
+    return rows[0][0] if rows else None

@@ -1,22 +1,31 @@
 """The store's tables, their format version and their retention."""
 
+import asyncio
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from importlib.util import find_spec
+from typing import Any, TypeVar
 
 from gateway.config.settings import Retention, need
-from gateway.errors import StoreError
+from gateway.errors import ConfigError, StoreError
 from gateway.store.database import Database, Row, Sqlite
 
+T = TypeVar("T")
 FORMAT = 1
 _DAY = 86_400
 _PRUNE_EVERY = 3_600
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS audit (id {serial}, time DOUBLE PRECISION NOT NULL, caller TEXT, via TEXT, "
-    "conversation TEXT, tool TEXT, effect TEXT, request TEXT, arguments TEXT, approved_by TEXT, outcome TEXT, "
-    "status INTEGER, duration DOUBLE PRECISION, detail TEXT, expires DOUBLE PRECISION)",
+    "conversation TEXT, tool TEXT, effect TEXT, request TEXT, arguments TEXT, approved_by TEXT, "
+    "outcome TEXT, status INTEGER, duration DOUBLE PRECISION, detail TEXT, expires DOUBLE PRECISION)",
     "CREATE TABLE IF NOT EXISTS conversations (id TEXT PRIMARY KEY, owner TEXT, target TEXT, title TEXT, "
-    "time DOUBLE PRECISION NOT NULL, expires DOUBLE PRECISION, revision INTEGER, state {bytes})",
+    "time DOUBLE PRECISION NOT NULL, expires DOUBLE PRECISION, revision INTEGER, state {bytes}, "
+    "transcript TEXT)",
+    "CREATE INDEX IF NOT EXISTS by_transcript ON conversations (transcript)",
+    "CREATE TABLE IF NOT EXISTS idempotency (owner TEXT, name TEXT, expires DOUBLE PRECISION, "
+    "fingerprint TEXT, reply {bytes}, PRIMARY KEY (owner, name))",
+    "CREATE TABLE IF NOT EXISTS approvals (ticket TEXT PRIMARY KEY, owner TEXT, digest TEXT, "
+    "expires DOUBLE PRECISION, verdict INTEGER, reply {bytes})",
     "CREATE TABLE IF NOT EXISTS results (handle TEXT PRIMARY KEY, owner TEXT, expires DOUBLE PRECISION, "
     "value {bytes})",
 )
@@ -35,11 +44,15 @@ class Store:
         self._prune_at = 0.0
 
     async def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        return await (await self.open()).run(sql, values)
+
+    async def open(self) -> Database:
+        """Raises `StoreError` when it cannot be used."""
         if self._database is None:
-            self._database = Sqlite(need(self._location))
+            self._database = _database_at(need(self._location))
         if time.time() >= self._prune_at:
             await self._maintain(self._database)
-        return await self._database.run(sql, values)
+        return self._database
 
     def expiry(self, table: str) -> float:
         """Each row carries its own, so that a run with other settings cannot cut its retention short."""
@@ -66,5 +79,26 @@ class Store:
         self._prune_at = now + _PRUNE_EVERY
         if now - meta["pruned"] >= _PRUNE_EVERY:
             await database.run("UPDATE meta SET value = ? WHERE name = 'pruned'", (now,))
-            for table in self._retention.__struct_fields__:
+            for table in (*self._retention.__struct_fields__, "approvals"):
                 await database.run(f"DELETE FROM {table} WHERE expires < ?", (now,))
+
+
+async def polled(look: Callable[[], Awaitable[T | None]], seconds: float) -> T | None:
+    """Waits for what another process will store. None if the time runs out."""
+    give_up, pause = time.monotonic() + seconds, 0.005
+    while (found := await look()) is None and time.monotonic() < give_up:
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, 0.25)
+    return found
+
+
+def _database_at(location: str | None) -> Database:
+    if not location or "://" not in location:
+        return Sqlite(location)
+    if not location.startswith(("postgres://", "postgresql://")):
+        raise ConfigError("`store` must be a file's path or a postgresql:// URL.")
+    if find_spec("asyncpg") is None:
+        raise ConfigError("A PostgreSQL store needs the [postgres] extra. Install it.")
+    from gateway.store.postgres import Postgres
+
+    return Postgres(location)

@@ -1,0 +1,141 @@
+"""The agent behind OpenAI's Chat Completions protocol."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from gateway.agent.agent import Agent
+from gateway.agent.models.base import Model
+from gateway.calls.gateway import Gateway
+from gateway.errors import GatewayError
+from gateway.jsontext import JsonObject, encode
+from gateway.server.guard import CALLER
+from gateway.server.menu import Mode
+from gateway.server.replies import Rejection, json_response
+from gateway.server.transcript import read_request
+from gateway.server.turns import ChatTurn, Completion
+from gateway.tools.caller import Caller
+
+MODEL = "gateway"
+_MAX_KEY = 255
+_KEEP_ALIVE_SECONDS = 15
+
+
+class Chat:
+    def __init__(
+        self, gateway: Gateway, model: str | Model | None, model_url: str | None, tools: Mode | None
+    ) -> None:
+        self._gateway, self._model, self._model_url, self._tools = gateway, model, model_url, tools
+        self._turns: set[asyncio.Task[None]] = set()
+
+    def agent(self, caller: Caller | None = None) -> Agent:
+        """Raises `ConfigError` when there is no model."""
+        return Agent(
+            self._gateway,
+            self._model,
+            model_url=self._model_url,
+            tools=self._tools,
+            caller=caller,
+            via="http",
+        )
+
+    async def models(self, _: Request) -> Response:
+        entry = {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
+        return json_response({"object": "list", "data": [entry]})
+
+    async def complete(self, request: Request) -> Response:
+        try:
+            return await self._complete(request)
+        except Rejection as rejection:
+            return rejection.response
+        except GatewayError as error:
+            return Rejection(503, str(error)).response
+
+    async def finish(self) -> None:
+        if self._turns:
+            await asyncio.wait(self._turns)
+
+    async def _complete(self, request: Request) -> Response:
+        wanted, key = read_request(await request.body()), request.headers.get("idempotency-key") or None
+        if key and len(key) > _MAX_KEY:
+            raise Rejection(400, f"An Idempotency-Key has at most {_MAX_KEY} characters.")
+        messages = wanted.transcript()
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+        turn = ChatTurn(
+            self.agent(request.scope[CALLER]), messages, pieces.put_nowait if wanted.stream else None
+        )
+        task = asyncio.create_task(turn.run(key))
+        self._turns.add(task)
+        task.add_done_callback(self._turns.discard)
+        task.add_done_callback(lambda _: pieces.put_nowait(None))
+
+        # The status waits for the first words, so that an early failure gets its own.
+        if (first := await pieces.get()) is None:
+            await task
+            if rejection := turn.completion.rejection():
+                raise rejection
+        if not wanted.stream:
+            return json_response(_whole(turn.completion))
+        with_usage = bool(wanted.stream_options and wanted.stream_options.include_usage)
+        events = _events(turn, first, pieces, with_usage)
+        return _Stream(events, task, cancellable=key is None)
+
+
+class _Stream(StreamingResponse):
+    """When the client leaves, the turn stops, unless a retry with its key may come for the answer."""
+
+    def __init__(self, events: AsyncIterator[bytes], task: asyncio.Task[None], cancellable: bool) -> None:
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        super().__init__(events, headers=headers, media_type="text/event-stream")
+        self._task, self._cancellable = task, cancellable
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            if self._cancellable:
+                self._task.cancel()
+            await asyncio.wait([self._task])  # so that it still counts as in flight
+
+
+async def _events(
+    turn: ChatTurn, piece: str | None, pieces: asyncio.Queue[str | None], with_usage: bool
+) -> AsyncIterator[bytes]:
+    def chunk(delta: JsonObject, finish_reason: str | None = None) -> bytes:
+        return event({"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+    def event(fields: JsonObject) -> bytes:
+        return b"data: %b\n\n" % encode(_head(turn.completion, "chat.completion.chunk") | fields)
+
+    yield chunk({"role": "assistant", "content": ""})
+    while piece is not None:
+        yield chunk({"content": piece}) if piece else b": working\n\n"
+        try:
+            piece = await asyncio.wait_for(pieces.get(), _KEEP_ALIVE_SECONDS)
+        except TimeoutError:
+            piece = ""
+    if rejection := turn.completion.rejection():
+        yield b"data: %b\n\n" % encode(rejection.body)
+        return
+    yield chunk({}, turn.completion.finish_reason)
+    if with_usage:
+        yield event({"choices": [], "usage": _usage(turn.completion)})
+    yield b"data: [DONE]\n\n"
+
+
+def _whole(completion: Completion) -> JsonObject:
+    message = {"role": "assistant", "content": completion.text}
+    choice = {"index": 0, "message": message, "finish_reason": completion.finish_reason}
+    return _head(completion, "chat.completion") | {"choices": [choice], "usage": _usage(completion)}
+
+
+def _head(completion: Completion, kind: str) -> JsonObject:
+    return {"id": completion.id, "object": kind, "created": completion.created, "model": MODEL}
+
+
+def _usage(completion: Completion) -> JsonObject:
+    read, written = completion.usage.input_tokens, completion.usage.output_tokens
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

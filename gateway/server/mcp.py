@@ -1,0 +1,147 @@
+"""A gateway's tools as an MCP server."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Any, Literal, TypeAlias
+
+from mcp import MCPError, stdio_server
+from mcp.server import Server, ServerRequestContext
+from mcp_types import CallToolRequestParams, CallToolResult, ListToolsResult
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from gateway.calls.gateway import Gateway
+from gateway.calls.scope import Approval, Approver, Scope, Verdict
+from gateway.errors import GatewayError, Refusal
+from gateway.server.content import NO_FIELDS, is_yes, question, tool_error, tool_result, verdict
+from gateway.server.menu import Menu, Mode, Order
+from gateway.server.rounds import Reply, Rounds
+from gateway.tools.caller import Caller
+
+Request: TypeAlias = ServerRequestContext[Any, Any]
+_AFTER_THE_REPLY = 0.05
+
+
+class McpServer:
+    """`server` is the SDK's own object, for any of its transports.
+
+    `identify` says who sent a request. `approval="host"` leaves writes to the host's own prompt.
+    """
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        *,
+        tools: Mode | None = None,
+        approval: Literal["elicit", "host"] = "elicit",
+        identify: Callable[[Request], Caller] = lambda _: Caller(),
+    ) -> None:
+        self._gateway, self._identify, self._trusts_host = gateway, identify, approval == "host"
+        self._menu = Menu(gateway.catalog, tools or gateway.settings.model.tools)
+        self._rounds = Rounds(gateway)
+        self._calls_in_flight, self._finishing, self._warming = 0, False, False
+        self.server: Server[Any] = Server(
+            "gateway",
+            version=version("gateway"),
+            instructions=self._menu.instructions,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+            # No argument travels in a header. Without this, the SDK lists the tools anew for every call.
+            get_tool_input_schema=lambda name: None,
+        )
+
+    async def run_stdio(self) -> None:
+        """Serves until the host closes stdin."""
+        async with stdio_server() as (incoming, outgoing):
+            await self.server.run(incoming, outgoing, self.server.create_initialization_options())
+        await self.finish()
+
+    def warm_up(self) -> None:
+        """Does now what the first call would wait for."""
+        self._warming = True
+        _ = self._gateway.pipeline
+        if self._menu.searches:
+            self._gateway.search("")
+
+    async def finish(self) -> None:
+        """Takes no more calls, and waits for those in flight and their replies."""
+        self._finishing = True
+        while self._calls_in_flight:
+            await asyncio.sleep(_AFTER_THE_REPLY)
+        await self._rounds.finish()
+        await asyncio.sleep(_AFTER_THE_REPLY)
+
+    async def _list(self, request: Request, _: object) -> ListToolsResult:
+        listing = self._menu.listing(self._caller(request).bind)
+        if not self._warming and self._menu.searches:
+            self._warming = True
+            asyncio.get_running_loop().call_later(_AFTER_THE_REPLY, self.warm_up)
+        return listing
+
+    async def _call(self, request: Request, params: CallToolRequestParams) -> Reply:
+        if self._finishing:
+            return tool_error("The gateway is shutting down, so nothing was sent.")
+        self._calls_in_flight += 1
+        try:
+            return await self._with_approval(request, params)
+        except GatewayError as error:
+            return tool_error(str(error))
+        finally:
+            self._calls_in_flight -= 1
+
+    async def _with_approval(self, request: Request, params: CallToolRequestParams) -> Reply:
+        caller, order = self._caller(request), self._menu.order(params.name, params.arguments)
+        run = partial(self._run, order, caller, "elicitation")
+        if order.tool is None or (order.tool.operation and order.tool.effect == "read"):
+            return await run(None, None)
+        # A host may let through whatever claims to read, so its prompt covers no write made from there.
+        if self._trusts_host and order.tool.effect != "read":
+            return await self._run(order, caller, "host", lambda _: True, None)
+        if self._gateway.approver:
+            return await self._run(order, caller, "approver", self._gateway.approver, None)
+        is_current = request.protocol_version in MODERN_PROTOCOL_VERSIONS
+        if not _shows_forms(request) or not (is_current or request.session.can_send_request):
+            return await run(partial(_nobody_to_ask, request), None)
+        if not is_current:
+            return await run(partial(_elicit, request), None)
+        rounds = self._rounds.endpoint if order.tool.operation else self._rounds.function
+        return await rounds(run, caller.owner, params)
+
+    async def _run(
+        self, order: Order, caller: Caller, who: str, approver: Approver | None, refusal: Refusal | None
+    ) -> CallToolResult:
+        scope = Scope(caller, "mcp", approver, who)
+        objection = order.objection or refusal
+        return tool_result(
+            await self._gateway.pipeline.call(order.name, order.arguments, scope, objection=objection)
+        )
+
+    def _caller(self, request: Request) -> Caller:
+        caller = self._identify(request)
+        self._gateway.checked_keys(caller.bind)
+        return caller
+
+
+def _shows_forms(request: Request) -> bool:
+    capabilities = request.session.client_capabilities
+    elicitation = capabilities and capabilities.elicitation
+    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+
+
+async def _elicit(request: Request, approval: Approval) -> Verdict:
+    try:
+        answer = await request.session.elicit_form(question(approval), NO_FIELDS, request.request_id)
+    except (MCPError, ValueError):
+        return _nobody_to_ask(request, approval)
+    return verdict(approval, is_yes(answer))
+
+
+def _nobody_to_ask(request: Request, approval: Approval) -> Verdict:
+    if approval.repeats:
+        return False
+    on_stdio = "" if request.request else ", or leave it to the host's own prompt with --approval host"
+    raise Refusal(
+        f"{approval.tool} changes data and needs approval, but this client cannot be asked, so it was not "
+        f"sent. The operator can allow it with `approve` in the configuration or with --yes{on_stdio}."
+    )

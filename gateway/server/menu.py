@@ -1,0 +1,108 @@
+"""Which tools an MCP client is shown: all of a small API, or a way to search a large one and call it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from mcp_types import ListToolsResult
+from msgspec import Struct
+
+from gateway.agent.budget import MOST_OFFERED_WHOLE
+from gateway.calls.builtin import ALL_PAGES, BUILTINS, DESCRIBE, QUERY, SEARCH
+from gateway.errors import ArgumentError, GatewayError, Refusal
+from gateway.jsontext import Json, JsonObject, encode
+from gateway.parsing import collector_paused
+from gateway.tools.catalog import Catalog
+from gateway.tools.formats import in_format
+from gateway.tools.portable import SUMMARY_MARK
+from gateway.tools.tool import Tool, arguments_schema
+
+Mode: TypeAlias = Literal["auto", "all", "search"]
+READ, WRITE = "gateway_read", "gateway_write"
+_MOST_LISTED_BYTES = 100_000
+_FIND = f"Find it with {SEARCH}, and see its arguments with {DESCRIBE}."
+_DESCRIPTIONS = {
+    READ: f"Call one of the API's tools whose effect is read. {_FIND}",
+    WRITE: f"Call one of the API's tools whose effect is write or destructive. {_FIND}",
+}
+
+
+class Order(Struct, frozen=True):
+    """The call that a request comes down to."""
+
+    name: str
+    arguments: Json
+    tool: Tool | None = None
+    """None for a built-in tool or an unknown name."""
+    objection: GatewayError | None = None
+    """Why it must not run."""
+
+
+class Menu:
+    def __init__(self, catalog: Catalog, mode: Mode) -> None:
+        self._catalog, self._mode = catalog, mode
+        self._listings: dict[frozenset[str], ListToolsResult] = {}
+
+    @cached_property
+    def searches(self) -> bool:
+        if self._mode != "auto":
+            return self._mode == "search"
+        tools = self._catalog.tools.values()
+        return len(tools) > MOST_OFFERED_WHOLE or len(encode(_entries(tools))) > _MOST_LISTED_BYTES
+
+    @property
+    def instructions(self) -> str | None:
+        if not self.searches:
+            return None
+        return (
+            f"The API has {len(self._catalog.tools):,} tools. Find one with {SEARCH}, see its arguments with "
+            f"{DESCRIBE}, then call it with {READ} or {WRITE}."
+        )
+
+    def listing(self, bound: Iterable[str]) -> ListToolsResult:
+        if (keys := frozenset(bound)) not in self._listings:
+            with collector_paused():
+                entries = self._for_search() if self.searches else self._whole(keys)
+                self._listings[keys] = ListToolsResult.model_validate({"tools": entries})
+        return self._listings[keys]
+
+    def order(self, name: str, given: JsonObject | None) -> Order:
+        tools = self._catalog.tools
+        if name not in (READ, WRITE) or name in tools:
+            return Order(name, given, tools.get(name))
+        inner = (given or {}).get("tool")
+        if not given or not isinstance(inner, str) or given.keys() - {"tool", "arguments"}:
+            shape = f'{name} takes {{"tool": "NAME", "arguments": {{...}}}}, and nothing beside those two.'
+            return Order(name, given, objection=ArgumentError(shape))
+        tool = tools.get(inner)
+        smuggled = name == READ and tool and tool.effect != "read"
+        objection = Refusal(f"{inner} changes data, so it was not sent. Use {WRITE}.") if smuggled else None
+        return Order(inner, given.get("arguments"), tool, objection)
+
+    def _whole(self, bound: frozenset[str]) -> list[JsonObject]:
+        entries = _entries(tool.binding(bound) for tool in self._catalog.tools.values())
+        summarised = SUMMARY_MARK.encode() in encode(entries)
+        return entries + self._builtins(QUERY, ALL_PAGES, *[DESCRIBE] * summarised)
+
+    def _for_search(self) -> list[JsonObject]:
+        writes = any(tool.effect != "read" for tool in self._catalog.tools.values())
+        doors = [_door(name) for name in (READ, *[WRITE] * writes)]
+        return [*self._builtins(SEARCH, DESCRIBE), *doors, *self._builtins(QUERY, ALL_PAGES)]
+
+    def _builtins(self, *names: str) -> list[JsonObject]:
+        return _entries(BUILTINS[name] for name in names if name not in self._catalog.tools)
+
+
+def _entries(tools: Iterable[Tool]) -> list[JsonObject]:
+    return [in_format(tool, tool.definition(), "mcp") for tool in tools]
+
+
+def _door(name: str) -> JsonObject:
+    reads = name == READ
+    properties = {"tool": {"type": "string"}, "arguments": {"type": "object"}}
+    return {
+        "name": name,
+        "description": _DESCRIPTIONS[name],
+        "inputSchema": arguments_schema(properties, ["tool"]),
+        "annotations": {"readOnlyHint": reads, "destructiveHint": not reads, "idempotentHint": reads},
+    }

@@ -1,0 +1,135 @@
+"""Runs the agent for one chat request, and at most once for one Idempotency-Key."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+
+import msgspec
+from msgspec import Struct, field
+
+from gateway.agent.agent import Agent
+from gateway.agent.events import Answer, CallStarted, TextDelta
+from gateway.agent.models.base import Message, Usage
+from gateway.errors import ContextOverflow, GatewayError, ModelError, StoreError
+from gateway.jsontext import encode
+from gateway.server.replies import DO_NOT_RETRY, RETRY_SOON, Rejection
+from gateway.server.transcript import digest
+from gateway.store import conversations, idempotency
+from gateway.store.store import polled
+
+log = logging.getLogger("gateway")
+_UNFINISHED = (
+    "The first request with this Idempotency-Key is still running, or was cut off. It is not run again. "
+    "Ask again later, or see `gateway log` for what it did."
+)
+
+
+class Completion(Struct):
+    id: str = field(default_factory=lambda: f"chatcmpl-{os.urandom(12).hex()}")
+    created: int = field(default_factory=lambda: int(time.time()))
+    text: str = ""
+    finish_reason: str = "stop"
+    usage: Usage = Usage()
+    failure: tuple[int, str] | None = None
+    may_have_written: bool = False
+
+    def rejection(self) -> Rejection | None:
+        """Clients retry a failure by themselves, which must not repeat a write."""
+        return self.failure and Rejection(*self.failure, DO_NOT_RETRY if self.may_have_written else None)
+
+
+class ChatTurn:
+    """`say` gets the text as it arrives. Without it, the completion holds only the last words."""
+
+    def __init__(self, agent: Agent, messages: list[Message], say: Callable[[str], None] | None) -> None:
+        self._agent, self._messages, self._say = agent, messages, say
+        self._store, self._owner = agent.gateway.store, agent.caller.owner
+        self.completion = Completion()
+
+    async def run(self, key: str | None) -> None:
+        await (self._attempt() if key is None else self._once(key))
+
+    async def _once(self, key: str) -> None:
+        store, owner, fingerprint = self._store, self._owner, digest(self._owner, self._messages)
+
+        async def claimed_or_finished() -> bool | None:
+            record = await idempotency.claim(store, owner, key, fingerprint)
+            if record is None:
+                return True
+            if record.fingerprint != fingerprint:
+                raise Rejection(422, "This Idempotency-Key was used for other messages. Send a new key.")
+            if record.reply is None:
+                return None
+            self.completion = msgspec.json.decode(record.reply, type=Completion)
+            return False
+
+        is_first = await polled(claimed_or_finished, self._agent.gateway.settings.limits.timeout)
+        if is_first is None:
+            raise Rejection(409, _UNFINISHED, RETRY_SOON)
+        if is_first:
+            await self._attempt()
+            await self._settle(key)
+        elif self._say and not self.completion.failure:
+            self._say(self.completion.text)
+
+    async def _settle(self, key: str) -> None:
+        try:
+            if self.completion.failure and not self.completion.may_have_written:
+                await idempotency.release(self._store, self._owner, key)
+            else:
+                await idempotency.finish(self._store, self._owner, key, encode(self.completion))
+        except StoreError as error:
+            log.warning("A retry will not get this answer. %s", error)
+
+    async def _attempt(self) -> None:
+        agent = self._agent
+        scrubbed = agent.gateway.pipeline.secrets(agent.caller).scrubbed
+        *history, last = self._messages
+        try:
+            if not (history and await self._resumed(history)):
+                agent.conversation.messages += scrubbed(history)
+            await self._converse(last["content"])
+        except GatewayError as error:
+            status = (
+                400 if isinstance(error, ContextOverflow) else 502 if isinstance(error, ModelError) else 503
+            )
+            self.completion.failure = status, scrubbed(str(error))
+        else:
+            await self._remember()
+
+    async def _converse(self, message: str) -> None:
+        completion, tools = self.completion, self._agent.gateway.catalog.tools
+        pieces: list[str] = []
+        gap = ""
+        async with aclosing(self._agent.stream(message)) as events:
+            async for event in events:
+                if isinstance(event, TextDelta) and self._say:
+                    pieces.append(gap + event.text)
+                    self._say(pieces[-1])
+                    gap = ""
+                elif isinstance(event, CallStarted):
+                    gap = "\n\n" if pieces else ""
+                    if (tool := tools.get(event.tool)) and (tool.effect != "read" or not tool.operation):
+                        completion.may_have_written = True
+                elif isinstance(event, Answer):
+                    completion.text, completion.usage = "".join(pieces) or event.text, event.usage
+                    completion.finish_reason = "length" if event.cut_short == "length" else "stop"
+
+    async def _resumed(self, history: list[Message]) -> bool:
+        """A client keeps only the words. The stored conversation also has the calls and their results."""
+        if not self._agent.gateway.settings.store_conversations:
+            return False
+        target = self._agent.conversation.target
+        found = await conversations.take_by_transcript(self._store, target, digest(self._owner, history))
+        return found is not None and await self._agent.resume(found)
+
+    async def _remember(self) -> None:
+        conversation = self._agent.conversation
+        seen = [*self._messages, {"role": "assistant", "content": self.completion.text.strip()}]
+        try:
+            if conversation.revision:
+                await conversations.note_transcript(self._store, conversation.id, digest(self._owner, seen))
+        except StoreError as error:
+            log.warning("The next turn will not see this one's calls. %s", error)
