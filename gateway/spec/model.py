@@ -42,6 +42,8 @@ class Style(Struct, frozen=True):
     name: str = "form"
     explode: bool = True
     allow_reserved: bool = False
+    items: Style | None = None
+    """For Swagger's arrays of arrays, where each level has its own separator."""
 
 
 class Encoding(Struct, frozen=True):

@@ -261,7 +261,8 @@ class _Operation(Operation):
 def _style(raw: JsonObject, default: str) -> Style:
     name = raw["style"] if raw.get("style") in _STYLES or raw.get("style") in _DELIMITED_STYLES else default
     explode = raw["explode"] if isinstance(raw.get("explode"), bool) else name in ("form", "cookie")
-    return Style(name, explode, raw.get("allowReserved") is True)
+    items = _style(mapping(raw["x-itemStyle"]), default) if "x-itemStyle" in raw else None
+    return Style(name, explode, raw.get("allowReserved") is True, items)
 
 
 def _encoding(raw: JsonObject) -> Encoding:

@@ -61,9 +61,10 @@ def request_body(parameters: list[JsonObject], consumes: Json) -> JsonObject | N
 
 def _style(raw: JsonObject) -> JsonObject:
     spelling = str(raw.get("collectionFormat"))
+    inner = {"x-itemStyle": _style(_items(raw))} if _items(raw).get("type") == "array" else {}
     if spelling in _DELIMITED:
-        return {"style": _DELIMITED[spelling], "explode": False}
-    return {"explode": spelling == "multi" or raw.get("type") in ("object", None)}
+        return inner | {"style": _DELIMITED[spelling], "explode": False}
+    return inner | {"explode": spelling == "multi" or raw.get("type") in ("object", None)}
 
 
 def _items(raw: JsonObject) -> JsonObject:
