@@ -6,16 +6,16 @@ from collections.abc import Mapping
 import msgspec
 
 from gateway import jsontext
+from gateway.calls.arguments.binding import bind
 from gateway.calls.arguments.repair import Repair
 from gateway.calls.arguments.validator import Validator
-from gateway.config.settings import need
-from gateway.errors import ArgumentError, ConfigError, did_you_mean
+from gateway.errors import ArgumentError, did_you_mean
 from gateway.jsontext import Json, JsonObject
-from gateway.spec.model import Schema
 from gateway.tools.endpoint import EndpointTool
 from gateway.tools.tool import Tool
 
-_MAX_FAULTS = 30
+_MAX_FAULTS = 100
+_MAX_LISTED = 30
 _TOO_DEEP = "The arguments are nested too deeply. Send a flatter value."
 
 
@@ -55,13 +55,13 @@ class Checker:
         self._validators: dict[object, Validator] = {}
 
     def check(self, tool: Tool, given: JsonObject, bound: Mapping[str, Json]) -> tuple[JsonObject, list[str]]:
-        """The arguments that are sound, repaired and with the bound ones added, and the faults of the rest."""
+        """The sound arguments, repaired and with the bound ones added, and the faults of the rest."""
         if (validator := self._validators.get(tool.schemas)) is None:
             validator = self._validators[tool.schemas] = Validator(tool.schemas)
         try:
             arguments, faults = _checked(tool, given, validator)
             if bound:
-                _bind(tool, arguments, bound, validator)
+                faults += bind(tool, arguments, bound, validator)
             if isinstance(tool, EndpointTool) and tool.layout.body_rules:
                 faults += _body_faults(tool, given, arguments, validator)
         except RecursionError:
@@ -71,20 +71,18 @@ class Checker:
 
 def _checked(tool: Tool, given: JsonObject, validator: Validator) -> tuple[JsonObject, list[str]]:
     schemas, required = tool.schema["properties"], tool.schema.get("required", ())
+    layout = tool.layout.arguments if isinstance(tool, EndpointTool) else None
     arguments: JsonObject = {}
     faults = [f"{name}: is required." for name in required if name not in given]
     for name, value in given.items():
         if name not in schemas:
-            faults.append(
-                f"{name[:80]}: is not an argument.{_nearest(tool, name) if len(faults) < _MAX_FAULTS else ''}"
-            )
+            hint = _hint(tool, name) if len(faults) < _MAX_FAULTS else ""
+            faults.append(f"{name[:80]}: is not an argument.{hint}")
             continue
-        in_url = isinstance(tool, EndpointTool) and tool.layout.arguments[name].is_styled
-        repair = Repair(validator, in_url=in_url)
-        if value is None and name not in required:
-            whole = isinstance(tool, EndpointTool) and tool.layout.arguments[name].place != "field"
-            if whole or repair.drops_null(schemas[name]):
-                continue
+        repair = Repair(validator, in_url=layout is not None and layout[name].is_styled)
+        optional_null = value is None and name not in required
+        if optional_null and (not _can_carry_null(tool, name) or repair.drops_null(schemas[name])):
+            continue
         try:
             value = repair.mended(value, schemas[name])
             own_faults = validator.faults(schemas[name], value, name)
@@ -96,23 +94,40 @@ def _checked(tool: Tool, given: JsonObject, validator: Validator) -> tuple[JsonO
     return arguments, faults
 
 
-def _nearest(tool: Tool, name: str) -> str:
+def _can_carry_null(tool: Tool, name: str) -> bool:
+    if not isinstance(tool, EndpointTool):
+        return True
+    body = tool.operation.body
+    return not tool.layout.arguments[name].parameter and body is not None and body.kind in ("json", "xml")
+
+
+def _hint(tool: Tool, name: str) -> str:
     names = list(tool.schema["properties"])
     if not names:
         return " This tool takes none."
-    return (
-        did_you_mean(name, names)
-        or f" The arguments are {', '.join(names[:30])}{', ...' * (len(names) > 30)}."
-    )
+    if isinstance(tool, EndpointTool) and name not in tool.bound:
+        if renamed := [
+            ours for ours, wire_name in tool.renamed.items() if wire_name == name and ours in names
+        ]:
+            return f" Use {' or '.join(renamed)}."
+        if tool.body_field(name) is not None:
+            return " Put it inside body."
+        if name == "body" and tool.operation.body and not tool.has_whole_body:
+            return " Give the body's fields as arguments of their own."
+    listed = ", ".join(names[:_MAX_LISTED]) + ", ..." * (len(names) > _MAX_LISTED)
+    return did_you_mean(name, names) or f" The arguments are {listed}."
 
 
 def _body_faults(
     tool: EndpointTool, given: JsonObject, arguments: JsonObject, validator: Validator
 ) -> list[str]:
+    """What the fields of a body break together, when each is an argument."""
     layout, body = tool.layout, tool.operation.body
     assert body and layout.body_rules
     # A field that has a fault of its own still counts as present.
-    present = arguments.keys() | {name for name, value in given.items() if value is not None}
+    present = arguments.keys() | {
+        name for name, value in given.items() if value is not None or name in tool.schema.get("required", ())
+    }
     fields = {
         entry.wire_name: None
         for name, entry in layout.arguments.items()
@@ -120,31 +135,7 @@ def _body_faults(
     }
     if not fields and not body.required:
         return []
-    faults = validator.faults(layout.body_rules, fields, "")
-    names = (
-        {f"{wire_name}: is required.": f"{name}: is required." for name, wire_name in tool.renamed.items()}
-        if faults
-        else {}
-    )
-    return [names.get(fault, fault) for fault in faults]
-
-
-def _bind(tool: Tool, arguments: JsonObject, bound: Mapping[str, Json], validator: Validator) -> None:
-    def fitted(key: str, schema: Schema) -> Json:
-        value = Repair(validator, in_url=True).mended(need(bound[key]), schema)
-        if value is None or not validator.accepts(schema, value):
-            raise ConfigError(f"The bound value of {key} does not fit {tool.name}. Correct it under `bind`.")
-        return value
-
-    for name, key in tool.bound_arguments(bound).items():
-        arguments[name] = fitted(key, tool.inputs["properties"][name])
-    if not (isinstance(tool, EndpointTool) and tool.has_whole_body):
-        return
-    for key in bound:
-        schema = tool.body_field(key)
-        if schema is not None and "items" not in tool.inputs["properties"]["body"]:
-            arguments.setdefault("body", {})
-        body = arguments.get("body")
-        for row in body if isinstance(body, list) else [body]:
-            if isinstance(row, dict) and (schema is not None or key in row):
-                row[key] = need(bound[key]) if schema is None else fitted(key, schema)
+    if not (faults := validator.faults(layout.body_rules, fields, "")):
+        return []
+    ours = {f"{wire_name}: is required.": f"{name}: is required." for name, wire_name in tool.renamed.items()}
+    return [ours.get(fault, fault) for fault in faults]

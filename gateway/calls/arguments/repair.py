@@ -23,9 +23,7 @@ class Repair:
         schema = self._validator.resolve(schema)
         for part in schema.get("allOf", ()):
             value = self.mended(value, part)
-        if types := types_of(schema) or [
-            _TYPE_NAMES.get(type(item), "null") for item in schema.get("enum", ())
-        ]:
+        if types := types_of(schema) or _implied_types(schema):
             value = self._retyped(value, types)
         if isinstance(value, dict):
             value = self._mended_object(value, schema)
@@ -40,7 +38,7 @@ class Repair:
 
     def _retyped(self, value: Json, types: list[str]) -> Json:
         if type(value) is str and "string" not in types:
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 parsed = jsontext.decode(value.lower() if value in ("True", "False") else value)
                 parsed = self._retyped(parsed, types) if type(parsed) is float else parsed
                 kind = _TYPE_NAMES.get(type(parsed))
@@ -71,10 +69,22 @@ class Repair:
     def _mended_variant(self, value: Json, variants: list[Schema]) -> Json:
         for variant in variants:
             if self._validator.accepts(variant, value):
-                return self.mended(value, variant) if type(value) is float else value
+                # 2.0 passes as an integer, but servers want 2.
+                return self.mended(value, variant) if _holds_whole_float(value) else value
         self._guesses += len(variants)
         if self._guesses > _MAX_GUESSES:
             return value
         readings = [(self.mended(value, variant), variant) for variant in variants]
         valid = [reading for reading, variant in readings if self._validator.accepts(variant, reading)]
         return valid[0] if valid and all(reading == valid[0] for reading in valid) else value
+
+
+def _implied_types(schema: Schema) -> list[str]:
+    values = [schema["const"]] if "const" in schema else schema.get("enum", ())
+    return [_TYPE_NAMES.get(type(value), "null") for value in values]
+
+
+def _holds_whole_float(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_whole_float, value.values() if isinstance(value, dict) else value))
+    return type(value) is float and value.is_integer()

@@ -7,12 +7,11 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError, validators
 
 from gateway.calls.arguments.ecma import matches
+from gateway.calls.arguments.faults import explained
 from gateway.errors import did_you_mean
-from gateway.jsontext import Json, compact
-from gateway.spec.merge import types_of
+from gateway.jsontext import Json
 from gateway.spec.model import Schema
 from gateway.spec.schemas import Schemas
-from gateway.tools.prose import shortened
 
 _Errors = Iterator[ValidationError]
 
@@ -39,7 +38,7 @@ class Validator:
         return next(self._errors(schema, value), None) is None
 
     def faults(self, schema: Schema, value: Json, place: str) -> list[str]:
-        return [fault for error in self._errors(schema, value) for fault in _explained(error, place)]
+        return [fault for error in self._errors(schema, value) for fault in explained(error, place)]
 
     def _errors(self, schema: Schema, value: Json) -> _Errors:
         # Schemas live as long as their tools, and the validator holds its own, so the id stays unique.
@@ -76,49 +75,3 @@ def _additional_properties(validator: Any, others: Schema | bool, value: Json, s
 def _multiple_of(validator: Any, step: float, value: Json, schema: Schema) -> _Errors:
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError(f"is not a multiple of {step}")
-
-
-def _explained(error: ValidationError, root: str) -> Iterator[str]:
-    place = root + "".join(
-        f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in error.absolute_path
-    )
-    keyword, wanted = error.validator, error.validator_value
-    value: Json = error.instance
-    if keyword == "anyOf" and (nearest := _nearest_branch(error)):
-        yield from (fault for inner in nearest for fault in _explained(inner, root))
-        return
-    if keyword == "required" and isinstance(wanted, list):
-        yield from (f"{place}.{name}: is required.".lstrip(".") for name in wanted if name not in value)
-        return
-    given = shortened(compact(value), 60)
-    if keyword == "type":
-        problem = f"must be {' or '.join(types_of({'type': wanted}))}, not {given}"
-    elif keyword in ("enum", "const"):
-        problem = f"must be {'one of ' * (keyword == 'enum')}{shortened(compact(wanted), 400)}, not {given}"
-    elif keyword == "anyOf":
-        kinds = [str(inner.validator_value) for inner in error.context or () if inner.validator == "type"]
-        problem = f"must be {' or '.join(dict.fromkeys(kinds))}, not {given}"
-    elif keyword in ("pattern", "multipleOf"):
-        problem = f"{given} {error.message}"
-    elif keyword in ("additionalProperties", "dependentRequired"):
-        problem = error.message
-    else:
-        problem = f"{given} breaks {keyword}: {shortened(compact(wanted), 200)}"
-    yield f"{place or 'the body'}: {problem}{'' if problem.endswith(('.', '?')) else '.'}"
-
-
-def _nearest_branch(error: ValidationError) -> list[ValidationError]:
-    """The faults of the variant that the value seems meant for, among those of the right type."""
-    by_branch: dict[object, list[ValidationError]] = {}
-    for inner in error.context or ():
-        by_branch.setdefault(inner.relative_schema_path[0], []).append(inner)
-    right_type = [
-        errors
-        for errors in by_branch.values()
-        if not any(e.validator == "type" and not e.path for e in errors)
-    ]
-    return min(
-        right_type,
-        key=lambda errors: sum(10 if e.validator in ("enum", "const") else 1 for e in errors),
-        default=[],
-    )

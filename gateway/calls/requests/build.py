@@ -1,178 +1,154 @@
 """Builds the request for one tool."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from urllib.parse import quote, unquote
 
 from gateway.calls.arguments.check import invalid
 from gateway.calls.requests import bodies, styles
-from gateway.calls.requests.request import HEADER_NAME, HEADER_VALUE, Request
+from gateway.calls.requests.files import Uploads
+from gateway.calls.requests.parameters import LITERAL, Parameters, header_text, names_in
+from gateway.calls.requests.request import HEADER_VALUE, Request
+from gateway.calls.requests.reserved import Reserved
 from gateway.calls.requests.routes import Routes
 from gateway.jsontext import Json, JsonObject
 from gateway.spec import media, paths
-from gateway.spec.model import Parameter, Schema
+from gateway.spec.model import Content, Parameter
 from gateway.tools.endpoint import EndpointTool
-
-_LITERAL = "/%:@!$&'()*+,;="
-_STEP = re.compile(r"[/\\]")
-
-
-class _Parts:
-    def __init__(self) -> None:
-        self.path: dict[str, str] = {}
-        self.query: list[styles.Pair] = []
-        self.querystring = ""
-        self.headers: list[styles.Pair] = []
-        self.cookies: list[styles.Pair] = []
 
 
 class Builder:
     def __init__(self, tool: EndpointTool) -> None:
-        self._tool, self._operation = tool, tool.operation
-        path, query = paths.split_key(tool.operation.path)
+        self._tool, self._operation, self._layout = tool, tool.operation, tool.layout.arguments
+        path, self._fixed_query = paths.split_key(tool.operation.path)
         # Odd entries are variables, and even ones the text between them.
         self._path = [
-            text if i % 2 else quote(text, _LITERAL) for i, text in enumerate(paths.VARIABLE.split(path))
+            text if i % 2 else quote(text, LITERAL) for i, text in enumerate(paths.VARIABLE.split(path))
         ]
-        self._query = query
-        self._names = {
-            entry.wire_name: name for name, entry in tool.layout.arguments.items() if entry.place == "path"
-        }
+        self._path_arguments = [name for name, entry in self._layout.items() if entry.place == "path"]
+        self._reserved_by_location: dict[str, Reserved] = {}
 
     def build(self, arguments: JsonObject, faults: list[str], folders: Sequence[str] | None) -> Request:
         """`faults` are those found so far. They are raised together with any that show only now."""
-        parts = _Parts()
-        for name, argument in self._tool.layout.arguments.items():
-            if name in arguments and argument.parameter:
-                try:
-                    self._place(argument.parameter, arguments[name], parts)
-                except ValueError as error:
-                    faults.append(f"{name}: {error}.")
-        body = None
-        if not faults:
-            try:
-                body = self._body(arguments, parts, folders)
-                path = self._filled_path(parts)
-            except ValueError as error:
-                faults.append(f"{error}.")
+        parameters = self._parameters(arguments, faults)
+        path = self._filled_path(parameters.path, faults)
+        body, media_type = self._body(arguments, folders, faults)
         if faults:
             raise invalid(self._tool, faults)
-        if parts.cookies:
-            parts.headers.append(("Cookie", "; ".join(map("=".join, parts.cookies))))
+        headers = [("Accept", self._accept), *parameters.headers]
+        if media_type:
+            headers.append(("Content-Type", media_type))
+        if parameters.cookies:
+            headers.append(("Cookie", "; ".join(parameters.cookies)))
         base, _, base_query = self._tool.api.base_url(self._operation).partition("?")
+        own_query = styles.query_text(parameters.query)
         query = "&".join(
-            filter(
-                None,
-                (base_query, self._fixed_query(parts), styles.query_text(parts.query), parts.querystring),
-            )
+            filter(None, (base_query, self._kept(parameters), own_query, parameters.querystring))
         )
         url = base.rstrip("/") + path + (f"?{query}" if query else "")
-        return Request(self._operation.method, url, (("Accept", self._accept), *parts.headers), body)
+        return Request(self._operation.method, url, tuple(headers), body)
 
-    def _place(self, parameter: Parameter, value: Json, parts: _Parts) -> None:
-        name, location, style = parameter.name, parameter.location, parameter.style
-        if parameter.content:
-            value = bodies.as_text(value, parameter.content, self._operation.schemas).decode()
-        elif value is None:
-            raise ValueError("is required, and a parameter cannot be null")
-        if location == "path":
-            parts.path[name] = self._path_text(parameter, value)
-        elif location == "header":
-            parts.headers.append(
-                (
-                    _checked(name, HEADER_NAME),
-                    _checked(styles.joined(name, value, style, str), HEADER_VALUE).strip(),
-                )
-            )
-        elif location == "querystring":
-            is_form = parameter.content and parameter.content.kind == "form"
-            parts.querystring = (
-                quote(value, _LITERAL + "?") if is_form else styles.escaped(styles.spelt(value))
-            )
-            self._refuse_reserved([pair.partition("=")[0] for pair in parts.querystring.split("&")], "query")
-        else:
-            found = styles.pairs(name, value, style, _cookie_text if style.name == "cookie" else None)
-            if not found and (parameter.required or self._operation.method == "DELETE"):
-                raise ValueError("is empty, so the request would go out without it")
-            if isinstance(value, dict):
-                self._refuse_reserved([key for key, _ in found], location)
-            (parts.query if location == "query" else parts.cookies).extend(found)
+    def _parameters(self, arguments: JsonObject, faults: list[str]) -> Parameters:
+        found = Parameters(self._operation, self._check_names, allows_empty_path=self._tool.allows_empty_path)
+        for name, argument in self._layout.items():
+            if name in arguments and argument.parameter:
+                try:
+                    found.add(argument.parameter, arguments[name])
+                except ValueError as error:
+                    faults.append(f"{name}: {error}.")
+        return found
 
-    def _refuse_reserved(self, keys: list[str], location: str) -> None:
-        """A free-form object spreads into names of the caller's choosing."""
-        supplied = self._tool.api.supplied(self._operation)
-        for key in map(unquote, keys):
-            if key == "_method" or key in self._tool.bound or (location, key) in supplied:
-                raise ValueError(f"may not set {key}")
-
-    def _path_text(self, parameter: Parameter, value: Json) -> str:
-        if value in ("", [], {}) and not self._tool.allows_empty_path:
-            raise ValueError("is empty, which would address the collection instead of one item")
-        text = styles.joined(parameter.name, value, parameter.style, styles.escaped)
-        plain = unquote(text)
-        if value in (".", "..") or {".", ".."} & set(_STEP.split(plain)) or (plain and not plain.strip("/")):
-            raise ValueError("may not be or contain a . or .. step, which would lead to another endpoint")
-        return text
-
-    def _filled_path(self, parts: _Parts) -> str:
+    def _filled_path(self, values: dict[str, str], faults: list[str]) -> str:
+        if len(values) < len(self._path_arguments):
+            return ""  # the missing value has a fault of its own
         pieces = self._path.copy()
         for index in range(1, len(pieces), 2):
             expression = pieces[index]
-            name = expression if expression in parts.path else paths.variable_name(expression)
-            parameter = self._tool.layout.arguments[self._names[name]].parameter
-            spans = paths.spans_segments(expression) or (parameter and parameter.style.allow_reserved)
-            pieces[index] = parts.path[name].replace("%2F", "/") if spans else parts.path[name]
+            text = values[expression if expression in values else paths.variable_name(expression)]
+            pieces[index] = text.replace("%2F", "/") if paths.spans_segments(expression) else text
         path = "".join(pieces)
-        if parts.path and (captor := self._routes.captor(path)):
-            names = ", ".join(self._names.values())
-            raise ValueError(f"{names}: the path would be that of another operation, {captor.place}")
+        if values and (self._routes.leads_elsewhere(path) or "/./" in f"{path}/" or "/../" in f"{path}/"):
+            names = [name for name in self._path_arguments if name not in self._bound] or self._path_arguments
+            faults.append(
+                f"{', '.join(names)}: the path would be that of another endpoint. "
+                "Give the name or id of one item, or use that endpoint's own tool."
+            )
         return path
 
-    def _fixed_query(self, parts: _Parts) -> str:
+    def _kept(self, parameters: Parameters) -> str:
         """The query in the path's key. A pair that a declared parameter repeats is left to the parameter."""
-        if not self._query:
+        if not self._fixed_query:
             return ""
-        given = {unquote(key) for key, _ in parts.query}
-        filled = paths.VARIABLE.sub(lambda found: parts.path.get(found[1], found[0]), self._query)
+        given = {unquote(key) for key, _ in parameters.query}
+        values = {name: styles.escaped(unquote(text)) for name, text in parameters.path.items()}
+        filled = paths.VARIABLE.sub(lambda found: values.get(found[1], found[0]), self._fixed_query)
         kept = [pair for pair in filled.split("&") if "{" not in pair and pair.partition("=")[0] not in given]
-        return quote("&".join(kept), _LITERAL + "?")
+        return quote("&".join(kept), LITERAL + "?")
 
-    def _body(self, arguments: JsonObject, parts: _Parts, folders: Sequence[str] | None) -> bytes | None:
-        content, layout = self._operation.body, self._tool.layout.arguments
+    def _body(
+        self, arguments: JsonObject, folders: Sequence[str] | None, faults: list[str]
+    ) -> tuple[bytes | None, str]:
+        content = self._operation.body
         if content is None:
-            return None
+            return None, ""
+        given = {name: item for name, item in arguments.items() if not self._layout[name].parameter}
+        if not given and (self._tool.has_whole_body or not content.required):
+            return None, ""
+        if content.kind in ("multipart", "binary"):
+            read = Uploads(folders, faults).read
+            given = {name: read(item, [self._layout[name].schema], name) for name, item in given.items()}
         if self._tool.has_whole_body:
-            if "body" not in arguments:
-                return None
-            value = arguments["body"]
+            value = given["body"]
         else:
-            value = {
-                layout[name].wire_name: item
-                for name, item in arguments.items()
-                if layout[name].place == "field"
-            }
-            if not value and not content.required:
-                return None
+            value = {self._layout[name].wire_name: item for name, item in given.items()}
         try:
-            body, media_type = bodies.encoded(
-                value, content, self._body_schema, self._operation.schemas, folders
-            )
-            parts.headers.append(("Content-Type", _checked(media_type, HEADER_VALUE)))
+            self._check_fields(value, content)
+            body, media_type = bodies.encoded(value, content, self._operation.schemas)
+            return body, header_text(media_type)
         except ValueError as error:
-            raise ValueError(f"body: {error}") from None
-        return body
+            faults.append(f"{'body' if self._tool.has_whole_body else 'The body'}: {error}.")
+            return None, ""
+
+    def _check_names(self, parameter: Parameter, keys: Iterable[str]) -> None:
+        if not any(self._layout[name].parameter is parameter for name in self._bound):
+            location = "query" if parameter.location.startswith("query") else "cookie"
+            self._reserved(location).check(key for key in keys if key != parameter.name)
+
+    def _check_fields(self, value: Json, content: Content) -> None:
+        """Servers merge a form with the query. In other bodies, only a bound value has a name to lose."""
+        if "body" in self._bound or not (self._tool.bound or content.kind in ("form", "multipart")):
+            return
+        if isinstance(value, str) and content.kind == "form":
+            self._reserved("body").check(map(unquote, names_in(value, "&")))
+        fields = (row.items() for row in styles.present(value) if isinstance(row, dict))
+        self._reserved("body").check(
+            key
+            for name, item in (field for row in fields for field in row)
+            if name not in self._bound_names
+            for key in bodies.field_names(name, item, content)
+            if key != name or (self._tool.has_whole_body and self._tool.body_field(name) is None)
+        )
 
     @cached_property
-    def _body_schema(self) -> Schema:
-        layout = self._tool.layout.arguments
-        if self._tool.has_whole_body:
-            return layout["body"].schema
-        return {
-            "properties": {
-                entry.wire_name: entry.schema for entry in layout.values() if entry.place == "field"
-            }
-        }
+    def _bound(self) -> dict[str, str]:
+        return self._tool.bound_arguments(self._tool.bound)
+
+    @cached_property
+    def _bound_names(self) -> set[str]:
+        return {*self._tool.bound, *(self._layout[name].wire_name for name in self._bound)}
+
+    def _reserved(self, location: str) -> Reserved:
+        if location not in self._reserved_by_location:
+            api = self._tool.api
+            names = [
+                *self._bound_names,
+                *(s.wire_name for s in api.schemes.values() if s.location == location),
+            ]
+            if location == "query":
+                fixed = f"{api.base_url(self._operation).partition('?')[2]}&{self._fixed_query}"
+                names += map(unquote, names_in(fixed, "&"))
+            self._reserved_by_location[location] = Reserved(names)
+        return self._reserved_by_location[location]
 
     @cached_property
     def _routes(self) -> Routes:
@@ -181,22 +157,6 @@ class Builder:
     @cached_property
     def _accept(self) -> str:
         """JSON where the operation has it. Anything else is still welcome, since errors come in any type."""
-        offered = [
-            name
-            for name in self._operation.response_types
-            if "*" not in name and HEADER_VALUE.fullmatch(name)
-        ]
-        best = min(offered, key=media.preference, default="application/json")
-        return f"{best}, */*;q=0.8"
-
-
-def _checked(text: str, allowed: re.Pattern[str]) -> str:
-    if not allowed.fullmatch(text):
-        raise ValueError("a header can hold only printable ASCII, on one line")
-    return text
-
-
-def _cookie_text(text: str) -> str:
-    if ";" in text:
-        raise ValueError("a cookie cannot hold a semicolon")
-    return _checked(text, HEADER_VALUE)
+        offered = [name for name in self._operation.response_types if HEADER_VALUE.fullmatch(name)]
+        concrete = (name for name in offered if name and "*" not in name)
+        return f"{min(concrete, key=media.preference, default='application/json')}, */*;q=0.8"

@@ -29,8 +29,7 @@ class Request(Struct, frozen=True):
             kept = [pair for pair in query.split("&") if pair and unquote(pair.partition("=")[0]) != name]
             return replace(self, url=f"{address}?{'&'.join([*kept, f'{escaped(name)}={escaped(value)}'])}")
         if location == "cookie":
-            cookies = [text for key, text in self.headers if key.lower() == "cookie"]
-            name, value = "Cookie", "; ".join([*cookies, f"{name}={value}"])
+            name, value = "Cookie", self._cookies_with(f"{name}={value}")
         others = (header for header in self.headers if header[0].lower() != name.lower())
         return replace(self, headers=(*others, (name, value)))
 
@@ -39,8 +38,18 @@ class Request(Struct, frozen=True):
         for name, value in headers.items():
             if not (HEADER_NAME.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
                 raise ConfigError(f"The header {name!r} must be printable ASCII on one line. Correct it.")
+            if name.lower() == "cookie" and "=" in value:
+                value = request._cookies_with(value)
             request = request.carrying("header", name, value)
         return request
+
+    def _cookies_with(self, added: str) -> str:
+        """All cookies share one header, so ours join those that are parameters."""
+        ours = {cookie.partition("=")[0].strip() for cookie in added.split(";")}
+        cookies = [
+            c.strip() for key, text in self.headers if key.lower() == "cookie" for c in text.split(";")
+        ]
+        return "; ".join([*(cookie for cookie in cookies if cookie.partition("=")[0] not in ours), added])
 
     def following(self, url: str) -> "Request":
         """A GET of an address that the answer to this request gave."""

@@ -1,0 +1,49 @@
+"""Sets the values that come from the host, never from the model."""
+
+from collections.abc import Mapping
+
+from gateway.calls.arguments.repair import Repair
+from gateway.calls.arguments.validator import Validator
+from gateway.config.settings import need
+from gateway.errors import ConfigError
+from gateway.jsontext import Json, JsonObject
+from gateway.spec.model import Schema
+from gateway.tools.endpoint import EndpointTool
+from gateway.tools.tool import Tool
+
+
+def bind(tool: Tool, arguments: JsonObject, bound: Mapping[str, Json], validator: Validator) -> list[str]:
+    """Changes `arguments`, and returns the faults of those that cannot take a bound value."""
+
+    def fitted(key: str, schema: Schema) -> Json:
+        value = Repair(validator, in_url=True).mended(need(bound[key]), schema)
+        if value is None or not validator.accepts(schema, value):
+            raise ConfigError(f"The bound value of {key} does not fit {tool.name}. Correct it under `bind`.")
+        return value
+
+    for name, key in tool.bound_arguments(bound).items():
+        arguments[name] = fitted(key, tool.inputs["properties"][name])
+    if not (isinstance(tool, EndpointTool) and tool.has_whole_body):
+        return []
+    fields = {key: fitted(key, field) for key in bound if (field := tool.body_field(key)) is not None}
+    body = arguments.get("body")
+    if body is None and fields and _takes_object(tool.inputs["properties"]["body"], validator):
+        body = {}  # leaving the body out must not shed the bound fields
+
+    def constrained(row: Json) -> Json:
+        if not isinstance(row, dict):
+            return row
+        return row | {key: need(bound[key]) for key in bound if key in row} | fields
+
+    if fields and isinstance(body, str):
+        return ["body: must be an object, not text."]
+    if body is not None:
+        arguments["body"] = list(map(constrained, body)) if isinstance(body, list) else constrained(body)
+    return []
+
+
+def _takes_object(schema: Schema, validator: Validator) -> bool:
+    schema = validator.resolve(schema)
+    return "properties" in schema or any(
+        _takes_object(branch, validator) for branch in (*schema.get("anyOf", ()), *schema.get("allOf", ()))
+    )
