@@ -17,7 +17,7 @@ def is_json(media_type: str) -> bool:
 
 
 def is_binary(schema: Schema) -> bool:
-    if schema.get("format") == "binary":
+    if "binary" in (schema.get("format"), schema.get("contentEncoding")):
         return True
     return (
         "contentMediaType" in schema
