@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import os
 import tempfile
+from itertools import chain
 from pathlib import Path
 from statistics import mean, median
 
@@ -26,7 +27,7 @@ def tokens(value: Json) -> int:
 
 
 async def first_requests(spec: Path, cases: list[Case]) -> list[tuple[int, bool]]:
-    """For each message in a new conversation: the request's tokens, and whether every needed tool is in it."""
+    """For each message: the first request's tokens, and whether every needed tool is in it."""
     with ScriptedModel(lambda request: say("OK.")) as model:
         async with Gateway(spec) as gateway:
             places = {tool.name: tool.operation.place for tool in gateway.tools if tool.operation}
@@ -55,8 +56,9 @@ async def count_across_pages() -> str:
                 loaded = len(gateway.tools)
     before, after = (tokens([request["messages"], request["tools"]]) for request in model.requests)
     return (
-        f"Gitea, {loaded} tools, {issues.count} issues in {result.facts['pages']} pages: counted {result.data} "
-        f"open bugs of the true {len(issues.open_bugs)}, and added {after - before} tokens to the context."
+        f"Gitea, {loaded} tools, {issues.count} issues in {result.facts['pages']} pages: "
+        f"counted {result.data} open bugs of the true {len(issues.open_bugs)}, "
+        f"and added {after - before} tokens to the context."
     )
 
 
@@ -70,11 +72,10 @@ async def main(folder: Path) -> None:
             }
             by_spec = {spec: await first_requests(folder / spec, group) for spec, group in groups.items()}
             github = [row for spec, rows in by_spec.items() if "github" in spec for row in rows]
-            for label, rows in (("GitHub", github), (f"all {len(by_spec)}", sum(by_spec.values(), []))):
+            for label, rows in (("GitHub", github), (f"all {len(by_spec)}", list(chain(*by_spec.values())))):
                 sizes, hits = zip(*rows, strict=True)
-                print(
-                    f"| {name} ({len(rows)}) | {label} | {median(sizes):,.0f} | {max(sizes):,} | {mean(hits):.0%} |"
-                )
+                figures = f"{median(sizes):,.0f} | {max(sizes):,} | {mean(hits):.0%}"
+                print(f"| {name} ({len(rows)}) | {label} | {figures} |")
     print(f"\n{await count_across_pages()}")
 
 

@@ -10,7 +10,10 @@ from tests.support.server import Reply, Server
 from tests.support.specs import INTEGER, TEXT, fields, operation, parameter, saved, spec
 
 pytestmark = pytest.mark.anyio
-THINGS = "anchor barrel cable drum engine fender gasket hatch invoice jetty keel ladder mast net oar pallet quay rope sail ticket".split()
+THINGS = (
+    "anchor barrel cable drum engine fender gasket hatch invoice jetty "
+    "keel ladder mast net oar pallet quay rope sail ticket"
+).split()
 PROSE = "It takes effect at once, and needs the right to manage the yard. " * 6
 
 
