@@ -2,8 +2,10 @@
 
 import gc
 import os
+import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from gateway.calls.gateway import Gateway
     from gateway.server.app import HttpApp
     from gateway.server.mcp import McpServer
+    from gateway.server.menu import Mode
 
 
 class Asker(StrEnum):
@@ -70,8 +73,9 @@ def serve(
 
     if http is not None and approval == Asker.host:
         raise UsageError("--approval host is for stdio: over HTTP, any program can claim to be a host.")
-    gateway = load(source, base_url, header, include, exclude, read_only, verbose, yes=yes)
-    mode = tools.value if tools else None
+    with redirect_stdout(sys.stderr):  # a file of Python tools may print, and stdout is the protocol's
+        gateway = load(source, base_url, header, include, exclude, read_only, verbose, yes=yes)
+    mode = cast("Mode | None", tools and tools.value)
     if http is None:
         warn_of_unused_credentials(gateway)
         server = McpServer(gateway, tools=mode, approval=approval.value)

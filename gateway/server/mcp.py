@@ -1,7 +1,9 @@
 """A gateway's tools as an MCP server."""
 
 import asyncio
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.metadata import version
 from typing import Any, Literal, TypeAlias
@@ -54,7 +56,8 @@ class McpServer:
     async def run_stdio(self) -> None:
         """Serves until the host closes stdin."""
         async with stdio_server() as (incoming, outgoing):
-            await self.server.run(incoming, outgoing, self.server.create_initialization_options())
+            with redirect_stdout(sys.stderr):  # or a buffered print would reach the host at exit
+                await self.server.run(incoming, outgoing, self.server.create_initialization_options())
         await self.finish()
 
     def warm_up(self) -> None:
@@ -125,7 +128,7 @@ class McpServer:
 
 def _shows_forms(request: Request) -> bool:
     capabilities = request.session.client_capabilities
-    elicitation = capabilities and capabilities.elicitation
+    elicitation = capabilities.elicitation if capabilities else None
     return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
 

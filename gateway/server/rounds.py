@@ -8,7 +8,8 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from mcp_types import CallToolRequestParams, CallToolResult, InputRequiredResult
+from mcp import MCPError
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, InputRequiredResult
 
 from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approval, Approver, Postponed, Verdict
@@ -22,7 +23,10 @@ Reply: TypeAlias = CallToolResult | InputRequiredResult
 Run: TypeAlias = Callable[[Approver, Refusal | None], Awaitable[CallToolResult]]
 """Makes the call with that approver, or records that refusal."""
 
-_SPENT = "That approval was already used, has expired or is for another call, so nothing was sent now."
+_SPENT = (
+    "That approval was already used, has expired or is for another call, so nothing was sent now. "
+    "If it was used, the write may have been carried out: check with a read before you call again."
+)
 _LOST = "The tool was resumed but did not report back, so its outcome is unknown. Check with a read."
 _GRACE_SECONDS = 10
 
@@ -36,19 +40,23 @@ class Rounds:
     async def endpoint(self, run: Run, owner: str, params: CallToolRequestParams) -> Reply:
         """Nothing has happened when an endpoint's question is asked, so any replica can start over."""
         store, ticket, answer = self._gateway.store, params.request_state, _answer(params)
+        is_spent = False
 
         async def approver(approval: Approval) -> Verdict:
+            nonlocal is_spent
             if ticket is None or answer is None:
                 raise Postponed(input_required(approval, await approvals.ask(store, owner, approval.digest)))
-            if not await approvals.answer(store, ticket, owner, approval.digest, is_yes(answer)):
+            if is_spent := not await approvals.answer(store, ticket, owner, approval.digest, is_yes(answer)):
                 raise Refusal(_SPENT)
             return is_yes(answer)
 
         try:
-            return await run(approver, None)
+            reply: Reply = await run(approver, None)
         except Postponed as postponed:
-            reply: Reply = postponed.args[0]
-            return reply
+            reply = postponed.args[0]
+        if is_spent:
+            raise MCPError(INVALID_PARAMS, _SPENT)
+        return reply
 
     async def function(self, run: Run, owner: str, params: CallToolRequestParams) -> Reply:
         """A Python tool may have acted before it asks, so it is never run again: it waits where it is."""
@@ -65,7 +73,8 @@ class Rounds:
                 raise
         store, ticket = self._gateway.store, params.request_state
         if not await approvals.answer(store, ticket, owner, digest, is_yes(_answer(params))):
-            return await run(lambda _: False, Refusal(_SPENT))
+            await run(lambda _: False, Refusal(_SPENT))  # for the audit trail
+            raise MCPError(INVALID_PARAMS, _SPENT)
         seconds = self._gateway.settings.limits.timeout + _GRACE_SECONDS
         if (stored := await polled(lambda: approvals.take_reply(store, ticket), seconds)) is None:
             return tool_error(_LOST)
