@@ -4,6 +4,7 @@ import asyncio
 import ssl
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import aclosing
 from typing import cast
 from urllib.request import getproxies, proxy_bypass
 
@@ -12,20 +13,16 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 from msgspec import Struct
 
-from gateway.config.settings import ApiSettings, need
+from gateway.config.settings import ApiSettings, Tls, need
 from gateway.errors import ConfigError
-from gateway.urls import is_sign_in, resolved
+from gateway.urls import is_sign_in, origin, resolved
 
 _IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
 _MAX_HEADER_BYTES = 65_536
 _MAX_EVENT_BYTES = 4 * 2**20
 _STREAM_MARKS = ("event-stream", "ndjson", "jsonl", "json-seq", "stream=", "stream+json")
-_NEVER_CONNECTED = (
-    aiohttp.ClientConnectorError,
-    aiohttp.ClientHttpProxyError,
-    aiohttp.InvalidURL,
-    httpx.InvalidURL,
-)
+_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.InvalidURL, httpx.InvalidURL)
+_CERTIFICATE_FIX = "if the server wants a client certificate, set tls.cert and tls.key"
 _FAULTS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, OSError, ValueError, zlib.error)
 
 
@@ -87,8 +84,12 @@ class Transport:
         *,
         limit: int,
         deadline: float,
+        anonymous: bool = False,
     ) -> Response:
-        """`deadline` is on the event loop's clock, and `limit` bounds the body once it is decompressed."""
+        """`deadline` is on the event loop's clock, and `limit` bounds the body once it is decompressed.
+
+        An `anonymous` request goes without the caller's `httpx.Auth`.
+        """
         received: Response | None = None
         chunks: list[bytes] = []
         try:
@@ -99,7 +100,10 @@ class Transport:
                     headers=[*_usual(headers), *headers],
                     content=body,
                 )
-                raw, added = await self._start(request)
+                if self._auth and not anonymous:
+                    raw, added = await self._authenticated(request, self._auth)
+                else:
+                    raw, added = await self._start(request), []
                 try:
                     received = Response(url, raw.status_code, dict(raw.headers.items()), b"", False, added)
                     await _read(raw, received, chunks, limit)
@@ -110,7 +114,7 @@ class Transport:
                 raise TransportFault("no complete answer came in time", sent=True, passing=False) from None
             received.cut = True
         except _FAULTS as error:
-            raise self._fault(error, received) from None
+            raise _fault(error, received) from None
         assert received
         received.body = b"".join(chunks)
         return received
@@ -119,22 +123,39 @@ class Transport:
         while self._by_origin:
             await self._by_origin.popitem()[1].aclose()
 
-    async def _start(self, request: httpx.Request) -> tuple[httpx.Response, list[str]]:
-        transport = self._own or self._shipped(request.url)
-        if self._auth is None:
-            return await transport.handle_async_request(request), []
-        before = set(request.headers.values())
-        response = await httpx.AsyncClient(transport=transport, timeout=None).send(
-            request, stream=True, auth=self._auth
-        )
-        return response, [value for value in response.request.headers.values() if value not in before]
+    async def _start(self, request: httpx.Request) -> httpx.Response:
+        return await (self._own or self._shipped(request.url)).handle_async_request(request)
+
+    async def _authenticated(
+        self, request: httpx.Request, auth: httpx.Auth
+    ) -> tuple[httpx.Response, list[str]]:
+        """The last answer of the caller's flow, and the values that the flow added."""
+        before = _values(request)
+        async with aclosing(auth.async_auth_flow(request)) as flow:
+            request = await anext(flow)
+            response = await self._start(request)
+            while True:
+                response.request = request
+                try:
+                    request = await flow.asend(response)
+                except StopAsyncIteration:
+                    return response, list(_values(request) - before)
+                except BaseException:
+                    await response.aclose()
+                    raise
+                await response.aclose()
+                try:
+                    response = await self._start(request)
+                except _FAULTS as error:  # an earlier request of the flow did arrive
+                    raise TransportFault(str(_fault(error, None)), sent=True) from None
 
     def _shipped(self, url: httpx.URL) -> httpx.AsyncBaseTransport:
         key = url.scheme, url.netloc
         if key not in self._by_origin:
-            context = (
-                self._tls_context() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            )
+            proxy = _proxy(self._api, url)
+            secure = url.scheme == "https" or (proxy and proxy.url.scheme == "https")
+            # Reading the authorities' certificates takes longer than a call, so plain HTTP goes without.
+            context = _tls_context(self._api.tls) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=context),
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -143,46 +164,65 @@ class Transport:
             )
             # Otherwise aiohttp silently repeats a GET, PUT or DELETE whose reply was lost.
             session._retry_connection = False
-            self._by_origin[key] = AiohttpTransport(verify=context, proxy=self._proxy(url), client=session)
+            self._by_origin[key] = AiohttpTransport(verify=context, proxy=proxy, client=session)
         return self._by_origin[key]
 
-    def _proxy(self, url: httpx.URL) -> httpx.Proxy | None:
-        address = need(self._api.proxy)
-        if not address and not proxy_bypass(url.netloc.decode()):
-            address = getproxies().get(url.scheme) or getproxies().get("all")
-        if address and address.startswith("socks"):
-            raise ConfigError(
-                "SOCKS proxies are not supported. Use an HTTP proxy, or list the API in NO_PROXY."
-            )
-        return httpx.Proxy(address if "://" in address else f"http://{address}") if address else None
 
-    def _tls_context(self) -> ssl.SSLContext:
-        tls = self._api.tls
-        try:
-            context = (
-                ssl.create_default_context(cafile=need(tls.ca)) if tls.ca else httpx.create_ssl_context()
-            )
-            if tls.cert:
-                context.load_cert_chain(need(tls.cert), need(tls.key), password="")
-        except OSError as error:
-            raise ConfigError(
-                f"The files under `tls` cannot be used: {error}. Give unencrypted PEM files."
-            ) from None
-        return context
+def _values(request: httpx.Request) -> set[str]:
+    return {*request.headers.values(), *request.url.params.values()}
 
-    def _fault(self, error: Exception, received: Response | None) -> TransportFault:
-        # httpx-aiohttp calls a lost reply a ConnectError too, so only the cause can tell them apart.
-        cause = error.__cause__ if isinstance(error.__cause__, aiohttp.ClientError) else error
-        if isinstance(cause, aiohttp.ClientSSLError):
-            reason = f"TLS failed ({getattr(cause, 'certificate_error', None) or cause.os_error}); for a private CA, set tls.ca"
-            return TransportFault(reason, sent=False, passing=False)
-        reason = str(cause) or type(cause).__name__
-        if isinstance(cause, aiohttp.ClientResponseError):
-            reason = f"the answer was not valid HTTP, or a proxy refused ({cause.status})"
-        if isinstance(cause, _NEVER_CONNECTED) or type(cause) in (httpx.ConnectError, httpx.ConnectTimeout):
-            detail = cause.strerror if isinstance(cause, OSError) else reason
-            return TransportFault(f"no connection could be made ({detail})", sent=self._auth is not None)
-        return TransportFault(f"the {received.status} answer broke off" if received else reason, sent=True)
+
+def _proxy(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:
+    address = need(api.proxy)
+    if not address and not proxy_bypass(url.netloc.decode()):
+        address = getproxies().get(url.scheme) or getproxies().get("all")
+    if not address:
+        return None
+    address = address if "://" in address else f"http://{address}"
+    if not origin(address):
+        raise ConfigError(
+            "The proxy is not an HTTP proxy, and SOCKS is not supported. "
+            "Write it like http://host:3128, or list the API in NO_PROXY."
+        )
+    return httpx.Proxy(address)
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    """A private CA is trusted beside the public ones, since sign-ins often go to another server."""
+    try:
+        context = httpx.create_ssl_context()
+        if tls.ca:
+            context.load_verify_locations(need(tls.ca))
+        if tls.cert:
+            context.load_cert_chain(need(tls.cert), need(tls.key), password="")
+    except OSError as error:
+        raise ConfigError(
+            f"The files under `tls` cannot be used: {error}. Give unencrypted PEM files."
+        ) from None
+    return context
+
+
+def _fault(error: Exception, received: Response | None) -> TransportFault:
+    # httpx-aiohttp calls a lost reply a ConnectError too, so only the cause can tell them apart.
+    cause = error.__cause__ if isinstance(error.__cause__, aiohttp.ClientError) else error
+    reason = str(cause) or type(cause).__name__
+    if isinstance(cause, aiohttp.ClientConnectorCertificateError):
+        reason = f"TLS failed ({cause.certificate_error}); for a private CA, set tls.ca"
+        return TransportFault(reason, sent=False, passing=False)
+    if isinstance(cause, aiohttp.ClientSSLError):
+        return TransportFault(f"TLS failed ({cause.os_error}); {_CERTIFICATE_FIX}", sent=False, passing=False)
+    if isinstance(cause, aiohttp.ClientHttpProxyError):
+        reason = f"the proxy refused ({cause.status}); check `proxy`, HTTPS_PROXY and NO_PROXY"
+        return TransportFault(reason, sent=False, passing=cause.status >= 500)
+    if isinstance(cause, _NEVER_CONNECTED) or type(cause) in (httpx.ConnectError, httpx.ConnectTimeout):
+        detail = cause.strerror if isinstance(cause, OSError) else reason
+        to_proxy = " to the proxy" if isinstance(cause, aiohttp.ClientProxyConnectionError) else ""
+        return TransportFault(f"no connection could be made{to_proxy} ({detail})", sent=False)
+    if isinstance(cause, aiohttp.ClientResponseError):
+        reason = "the answer was not valid HTTP"
+    elif "CERTIFICATE_REQUIRED" in reason:  # TLS 1.3 says so only after the request has left
+        reason = f"TLS failed; {_CERTIFICATE_FIX}"
+    return TransportFault(f"the {received.status} answer broke off" if received else reason, sent=True)
 
 
 def _usual(headers: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -200,10 +240,13 @@ def is_stream(response: Response) -> bool:
 async def _read(raw: httpx.Response, response: Response, chunks: list[bytes], limit: int) -> None:
     """Decompresses here, since httpx would inflate a small bomb whole before any limit could apply."""
     coding = response.headers.get("content-encoding", "").lower()
+    stream = cast(httpx.AsyncByteStream, raw.stream)
+    if raw.is_stream_consumed:  # by the caller's own transport or `httpx.Auth`, which decoded it too
+        stream, coding = httpx.ByteStream(raw.content), ""
     if "event-stream" in response.headers.get("content-type", ""):
         limit = min(limit, _MAX_EVENT_BYTES)
     inflater, size = None, 0
-    async for chunk in cast(httpx.AsyncByteStream, raw.stream):
+    async for chunk in stream:
         while chunk:
             piece, chunk = chunk, b""
             if coding in ("gzip", "x-gzip", "deflate"):

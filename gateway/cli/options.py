@@ -88,7 +88,7 @@ def load(
 
 
 def warn_of_unused_credentials(gateway: "Gateway") -> None:
-    from gateway.calls.auth.choice import unused_credentials
+    from gateway.calls.auth.advice import unused_credentials
 
     for api in gateway.catalog.apis:
         for finding in unused_credentials(api):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ class Token(msgspec.Struct, frozen=True):
     """A little before it expires."""
     refresh: str | None = None
     client_id: str | None = None
+    refresh_url: str | None = None
     format: int = 1
 
     def __repr__(self) -> str:
@@ -42,6 +44,15 @@ def save(key: str, token: Token) -> None:
         raise StoreError(
             f"The token cannot be stored: {error}. Point GATEWAY_HOME at a folder of yours."
         ) from None
+
+
+def salt() -> bytes:
+    """Random, and the same from run to run if it can be stored. It is kept as a token is."""
+    if not (kept := load("salt")):
+        kept = Token(os.urandom(16).hex())
+        with suppress(StoreError):
+            save("salt", kept)
+    return kept.access.encode()
 
 
 def _path(key: str) -> Path:

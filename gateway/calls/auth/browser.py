@@ -4,63 +4,94 @@ import asyncio
 import base64
 import hashlib
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from urllib.parse import urlencode
 
 from aiohttp import web
 
-from gateway.calls.auth.choice import UNDECLARED, credentials_for, login_key
 from gateway.calls.auth.signer import Signer
+from gateway.calls.auth.ways import credentials_for, login_key
 from gateway.config.settings import need
 from gateway.errors import AuthError, ConfigError
-from gateway.spec.model import Operation
+from gateway.jsontext import JsonObject
+from gateway.spec.model import Operation, SecurityScheme
 from gateway.store import tokens as token_files
 from gateway.tools.api import Api
 
-_GRANT = "authorization_code"
 _WAIT_SECONDS = 300
 
 
 async def sign_in(
     api: Api,
     signer: Signer,
-    operations: Iterable[Operation],
+    operations: Sequence[Operation],
     visit: Callable[[str], None],
     client_id: str | None,
 ) -> None:
     """Calls `visit` with the address to open, waits for the redirect, and stores the token."""
-    schemes = [
-        scheme for scheme in (api.schemes or UNDECLARED).values() if scheme.kind in ("oauth", "bearer")
-    ]
-    usable = (
-        s
-        for s in schemes
-        if _GRANT in s.flows or s.discovery_url or credentials_for(api, s).authorization_url
-    )
-    if (scheme := next(usable, None)) is None:
-        raise ConfigError(
-            f"{api.spec.title} declares no browser sign-in. Set auth.authorization_url and auth.token_url."
-        )
+    scheme = _scheme(api, signer, operations)
     credentials = credentials_for(api, scheme)
-    if not (client_id := client_id or need(credentials.client_id)):
-        raise ConfigError(
-            "Signing in needs the id of an OAuth client. Give --client-id, or set auth.client_id."
-        )
-    scopes = credentials.scopes
-    if scopes is None:  # only what the tools on offer need
-        needed = (
-            scope
-            for operation in operations
-            for entry in operation.security or ()
-            for scope in entry.get(scheme.name, ())
-        )
-        scopes = [
-            *dict.fromkeys([*(["openid"] if scheme.discovery_url and not scheme.flows else []), *needed])
-        ]
+    client_id = _client_id(client_id, need(credentials.client_id))
+    client = signer.oauth(scheme, "authorization_code")
+    address = await client.endpoints.authorization()
+    await client.endpoints.refresh()  # an address that is not trusted is refused before the person's effort
+    scopes = need(credentials.scopes)
+    if scopes is None:
+        scopes = _needed_scopes(scheme, operations, client.endpoints.metadata)
 
-    client = signer.oauth(scheme, credentials)
-    address = await client.url(_GRANT, "authorization")
     state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
+    async with _listening(credentials.redirect_port, state) as (redirect_uri, answer):
+        query = {
+            "response_type": "code",
+            "client_id": client_id,
+            "redirect_uri": redirect_uri,
+            "state": state,
+            "code_challenge": challenge,
+            "code_challenge_method": "S256",
+            **({"scope": " ".join(scopes)} if scopes else {}),
+        }
+        visit(f"{address}{'&' if '?' in address else '?'}{urlencode(query)}")
+        code = await _code(answer)
+    fields = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
+    token_files.save(login_key(api, scheme), await client.obtain(fields, client_id))
+
+
+def _scheme(api: Api, signer: Signer, operations: Sequence[Operation]) -> SecurityScheme:
+    """The one that most operations accept."""
+    if not signer.browser_schemes:
+        raise ConfigError(
+            f"{api.spec.title} declares no browser sign-in, and other credentials need no `login`. "
+            "If it has one, set auth.authorization_url and auth.token_url."
+        )
+    entries = [entry for operation in operations for entry in operation.security or ()]
+    return max(signer.browser_schemes, key=lambda scheme: sum(scheme.name in entry for entry in entries))
+
+
+def _client_id(given: str | None, configured: str | None) -> str:
+    if given and configured and given != configured:
+        raise ConfigError("--client-id differs from auth.client_id, which calls will use. Give only one.")
+    if client_id := given or configured:
+        return client_id
+    raise ConfigError("Signing in needs the id of an OAuth client. Give --client-id, or set auth.client_id.")
+
+
+def _needed_scopes(
+    scheme: SecurityScheme, operations: Sequence[Operation], metadata: JsonObject
+) -> list[str]:
+    """Only what the tools on offer need, and what OpenID asks for before it gives a refresh token."""
+    scopes = ["openid"] if scheme.discovery_url and not scheme.flows else []
+    for operation in operations:
+        scopes += [scope for entry in operation.security or () for scope in entry.get(scheme.name, ())]
+    if isinstance(supported := metadata.get("scopes_supported"), list) and "offline_access" in supported:
+        scopes.append("offline_access")
+    return list(dict.fromkeys(scopes))
+
+
+@asynccontextmanager
+async def _listening(port: int, state: str) -> AsyncIterator[tuple[str, asyncio.Future[dict[str, str]]]]:
+    """The redirect address, and the query that the browser will bring to it."""
     answer: asyncio.Future[dict[str, str]] = asyncio.get_running_loop().create_future()
 
     async def receive(request: web.BaseRequest) -> web.Response:
@@ -72,32 +103,24 @@ async def sign_in(
     runner = web.ServerRunner(web.Server(receive, access_log=None))
     await runner.setup()
     try:
-        await web.TCPSite(runner, "127.0.0.1", credentials.redirect_port).start()
-        shared = {
-            "client_id": client_id,
-            "redirect_uri": f"http://127.0.0.1:{runner.addresses[0][1]}/callback",
-        }
-        challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
-        query = shared | {
-            "response_type": "code",
-            "state": state,
-            "code_challenge": challenge,
-            "code_challenge_method": "S256",
-        }
-        query |= {"scope": " ".join(need(scopes))} if scopes else {}
-        visit(f"{address}{'&' if '?' in address else '?'}{urlencode(query)}")
-        reply = await asyncio.wait_for(answer, _WAIT_SECONDS)
-    except TimeoutError:
-        raise AuthError(
-            f"Nobody signed in within {_WAIT_SECONDS // 60} minutes. Run `gateway login` again."
-        ) from None
-    except OSError as error:
-        raise ConfigError(
-            f"Cannot listen for the redirect: {error.strerror}. Change auth.redirect_port."
-        ) from None
+        try:
+            await web.TCPSite(runner, "127.0.0.1", port).start()
+        except (OSError, OverflowError) as error:
+            raise ConfigError(
+                f"Cannot listen for the redirect: {error}. Change auth.redirect_port."
+            ) from None
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}/callback", answer
     finally:
         await runner.cleanup()
+
+
+async def _code(answer: asyncio.Future[dict[str, str]]) -> str:
+    try:
+        reply = await asyncio.wait_for(answer, _WAIT_SECONDS)
+    except TimeoutError:
+        minutes = _WAIT_SECONDS // 60
+        raise AuthError(f"Nobody signed in within {minutes} minutes. Run `gateway login` again.") from None
     if "code" not in reply:
-        raise AuthError(f"The sign-in was refused: {reply.get('error_description') or reply.get('error')}.")
-    token = await client.grant(_GRANT, shared | {"code": reply["code"], "code_verifier": verifier})
-    token_files.save(login_key(api, scheme), token)
+        reason = reply.get("error_description") or reply.get("error") or "no reason was given"
+        raise AuthError(f"The sign-in was refused ({reason[:200]}). Run `gateway login` to try again.")
+    return reply["code"]

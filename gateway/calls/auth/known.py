@@ -1,12 +1,15 @@
 """Every secret that the settings and the environment hold."""
 
 import os
+import re
 from urllib.parse import unquote, urlsplit
 
-from gateway.calls.secrets import Secrets, basic
-from gateway.config.settings import Settings
+from gateway.calls.secrets import Secrets, basic, is_sensitive
+from gateway.config.settings import Credentials, Settings, Unset
+from gateway.jsontext import Json
 
 _VARIABLES = ("TOKEN", "API_KEY", "PASSWORD", "MODEL_KEY", "SERVE_TOKEN")
+_LOGIN_SECRET = re.compile(r"pass|pwd|pin|otp|^pw$|^code$", re.IGNORECASE)
 
 
 def known_secrets(settings: Settings) -> Secrets:
@@ -18,20 +21,37 @@ def known_secrets(settings: Settings) -> Secrets:
         secrets.add(caller.token)
         secrets.add_named(caller.headers)
         secrets.keep_all()
+    for caller in settings.serve.callers.values():
+        secrets.add(caller.token)
+        secrets.add_named(caller.headers)
+        secrets.keep_all()
     for api in settings.apis.values():
         secrets.add_named(api.headers)
         secrets.add_named(api.bind)
         secrets.add(unquote(urlsplit(api.proxy or "").password or ""))
         for credentials in (api.auth, *api.auth.schemes.values()):
-            for value in filter(None, (credentials.token, credentials.api_key)):
-                secrets.add_header(value.strip())
-            secrets.add(credentials.client_secret)
-            if credentials.username is not None:
-                # With no password, the name is the key.
-                secrets.add(credentials.password or credentials.username)
-                secrets.add(basic(credentials.username, credentials.password or ""), always=True)
-            if credentials.login:
-                secrets.add_named(credentials.login.arguments)
+            _add_credentials(secrets, credentials)
         secrets.keep_all()
     secrets.keep_all()
     return secrets
+
+
+def _add_credentials(secrets: Secrets, credentials: Credentials) -> None:
+    for value in (credentials.token, credentials.api_key):
+        if value and not isinstance(value, Unset):  # whose text is an error, which must stay readable
+            secrets.add_header(value.strip())
+    secrets.add(credentials.client_secret)
+    if credentials.username is not None:
+        secrets.add(credentials.password or credentials.username)  # with no password, the name is the key
+        secrets.add(basic(credentials.username, credentials.password or ""), always=True)
+    if credentials.login:
+        _add_login_arguments(secrets, "", credentials.login.arguments)
+
+
+def _add_login_arguments(secrets: Secrets, name: str, value: Json) -> None:
+    """Not all of them, since hiding the user's name would corrupt the data."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _add_login_arguments(secrets, key, item)
+    elif is_sensitive(name) or _LOGIN_SECRET.search(name):
+        secrets.add(value)

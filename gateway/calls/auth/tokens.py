@@ -1,17 +1,26 @@
 """A token that is obtained once, shared by concurrent calls, and renewed when it runs out."""
 
 import asyncio
+import hashlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+
+from msgspec.structs import replace
 
 from gateway.calls.secrets import Secrets
 from gateway.errors import AuthError, StoreError
+from gateway.jsontext import Json, encode
 from gateway.store import tokens as token_files
 from gateway.store.tokens import Token
 
 log = logging.getLogger("gateway")
+_ASSUMED_SECONDS = 15 * 60
+
+
+def private_key(identity: Json) -> str:
+    """Names a token's file after credentials, through a salted and slow hash, as passwords are stored."""
+    return hashlib.scrypt(encode(identity), salt=token_files.salt(), n=2**14, r=8, p=1).hex()
 
 
 class TokenSource:
@@ -19,13 +28,14 @@ class TokenSource:
         self,
         key: str,
         secrets: Secrets,
-        obtain: Callable[[], Awaitable[Token]],
+        obtain: Callable[[], Awaitable[Token]] | None,
         refresh: Callable[[Token], Awaitable[Token]] | None = None,
     ) -> None:
-        """`key` names its file, and so must differ for each API and identity."""
+        """`key` must differ for each address and identity. Without `obtain`, only a person can sign in."""
         self._key, self._secrets, self._obtain, self._refresh = key, secrets, obtain, refresh
         self._token: Token | None = None
         self._rejected: str | None = None
+        self._saved = True
         self._renewal: asyncio.Task[Token] | None = None
 
     async def get(self) -> str:
@@ -45,22 +55,39 @@ class TokenSource:
     def _usable(self, token: Token) -> bool:
         return token.access != self._rejected and (token.renew_at is None or time.time() < token.renew_at)
 
-    def _noted(self, token: Token) -> Token:
-        self._secrets.add(token.access)
+    def _hide(self, token: Token) -> None:
+        self._secrets.add_header(token.access)
         self._secrets.add(token.refresh)
-        return token
 
     async def _renew(self) -> Token:
-        known = token_files.load(self._key) or self._token  # another process may have renewed it
-        token = known if known and self._usable(self._noted(known)) else None
-        if not token and known and known.refresh and self._refresh:
-            with suppress(AuthError):
-                token = await self._refresh(known)
-        token = self._noted(token or await self._obtain())
-        if token is not known:
-            try:
-                token_files.save(self._key, token)
-            except StoreError as error:
-                log.warning("%s", error)
+        stored = token_files.load(self._key) if self._saved else None  # another process may have renewed it
+        if token := stored or self._token:
+            self._hide(token)
+        if not (token and self._usable(token)):
+            token = await self._replacement(token)
+            # Not every API says 401 to a stale token, so one that is easy to replace is not kept for ever.
+            if token.renew_at is None and self._obtain:
+                token = replace(token, renew_at=time.time() + _ASSUMED_SECONDS)
+            self._hide(token)
+            self._save(token)
         self._token, self._rejected = token, None
         return token
+
+    async def _replacement(self, old: Token | None) -> Token:
+        if old and old.refresh and old.refresh_url and self._refresh:
+            try:
+                return await self._refresh(old)
+            except AuthError:
+                if not self._obtain:
+                    raise
+        if not self._obtain:
+            raise AuthError("The sign-in has expired. Run `gateway login` again.")
+        return await self._obtain()
+
+    def _save(self, token: Token) -> None:
+        try:
+            token_files.save(self._key, token)
+            self._saved = True
+        except StoreError as error:
+            self._saved = False
+            log.warning("%s", error)
