@@ -4,16 +4,20 @@ import asyncio
 
 import httpx
 
+from gateway.calls.auth.wire import without_spec
 from gateway.calls.background import LoopThread, run_on
 from gateway.calls.requests.request import Request
-from gateway.calls.secrets import basic
 from gateway.config.settings import ApiSettings, need
 from gateway.errors import SpecError
 from gateway.parsing import MAX_BYTES, as_utf8
+from gateway.spec.discovery import Guess, NoAnswer, NoMoreGuesses
 from gateway.spec.document import Page
 from gateway.transport import Response, Transport, TransportFault
 from gateway.urls import bare, origin, resolved, same_origin
 
+_GUESSES_END_AT = 96  # requests, with redirects and second tries with credentials
+_GUESS_SECONDS = 3
+_GUESS_BYTES = 16 * 2**20
 _MAX_REDIRECTS = 5
 _HEADERS = (("Accept", "application/json, application/yaml, */*;q=0.8"),)
 
@@ -29,59 +33,62 @@ class SpecFetcher:
         auth: httpx.Auth | None,
         loop: asyncio.AbstractEventLoop | None,
     ) -> None:
-        self._api, self._timeout, self._auth = api, timeout, auth
-        self._anonymous, self._signed = Transport(api, transport), Transport(api, transport, auth)
-        self._thread = None if loop else LoopThread()
-        self._loop = self._thread.loop if self._thread else loop
+        self._api, self._timeout, self._has_auth = api, timeout, auth is not None
+        self._transport = Transport(api, transport, auth)
+        self._thread: LoopThread | None = None
+        if loop is None:
+            self._thread = LoopThread()
+            loop = self._thread.loop
+        self._loop = loop
         self._unreachable: dict[str, str] = {}
         self._answered: set[str] = set()
+        self._requests = 0
 
     def __call__(self, url: str) -> Page:
-        assert self._loop
-        return run_on(self._loop, self._get(url))
+        return run_on(self._loop, self._get(resolved(url, ""), guess=isinstance(url, Guess)))
 
     def close(self) -> None:
-        assert self._loop
-        for transport in (self._anonymous, self._signed):
-            run_on(self._loop, transport.aclose())
+        run_on(self._loop, self._transport.aclose())
         if self._thread:
             self._thread.close()
 
-    async def _get(self, url: str) -> Page:
-        obstacle = None
-        for _ in range(_MAX_REDIRECTS):
-            request = Request("GET", resolved(url, ""), _HEADERS)
-            response = await self._send(self._anonymous, request)
+    async def _get(self, url: str, *, guess: bool) -> Page:
+        for _ in range(_MAX_REDIRECTS + 1):
+            request = Request("GET", url, _HEADERS)
+            response = await self._send(request, guess=guess, anonymous=True)
             if _asks_for_login(response) and (signed := self._with_credentials(request)):
-                response = await self._send(self._signed, signed)
-            target = response.redirect
-            if _asks_for_login(response):
-                obstacle = self._login_advice(url)
-            elif target and not self._may_follow(url, target):
-                obstacle = f"It redirects to {bare(target)}. Name that address, or add it to allow_origins."
-            elif target:
-                url = target
-                continue
-            break
-        return Page(url, response.status, response.headers, as_utf8(response.body), obstacle)
+                response = await self._send(signed, guess=guess, anonymous=False)
+            obstacle = self._obstacle(url, response)
+            if obstacle or not response.redirect:
+                return Page(url, response.status, response.headers, as_utf8(response.body), obstacle)
+            url = response.redirect
+        return Page(url, response.status, {}, b"", "It redirects again and again. Name the final address.")
 
-    async def _send(self, transport: Transport, request: Request) -> Response:
+    async def _send(self, request: Request, *, guess: bool, anonymous: bool) -> Response:
         host = origin(request.url)
-        if host not in self._unreachable:
-            deadline = asyncio.get_running_loop().time() + self._timeout
-            try:
-                response = await transport.send(
-                    "GET", request.url, request.headers, None, limit=MAX_BYTES, deadline=deadline
-                )
-                self._answered.add(host)
-                return response
-            except TransportFault as fault:
-                if fault.passing and host in self._answered:  # one broken route must not end a search
-                    return Response(request.url, 502, {}, b"")
-                self._unreachable[host] = str(fault)
-        raise SpecError(
-            f"Cannot fetch {bare(request.url)}: {self._unreachable[host]}. Check the address, and that the server runs."
-        )
+        if host in self._unreachable:
+            raise SpecError(_cannot_fetch(request, self._unreachable[host]))
+        if guess and self._requests >= _GUESSES_END_AT:
+            raise NoMoreGuesses(f"The search stopped at its limit of {_GUESSES_END_AT} requests.")
+        self._requests += 1
+        seconds = min(self._timeout, _GUESS_SECONDS) if guess else self._timeout
+        try:
+            response = await self._transport.send(
+                "GET",
+                request.url,
+                request.headers,
+                None,
+                limit=_GUESS_BYTES if guess else MAX_BYTES,
+                deadline=asyncio.get_running_loop().time() + seconds,
+                anonymous=anonymous,
+            )
+        except TransportFault as fault:
+            if host in self._answered or (fault.sent and same_origin(request.url, self._api.spec)):
+                raise NoAnswer(_cannot_fetch(request, str(fault))) from None
+            self._unreachable[host] = str(fault)  # so that each of its other documents fails at once
+            raise SpecError(_cannot_fetch(request, str(fault))) from None
+        self._answered.add(host)
+        return response
 
     def _is_own(self, url: str) -> bool:
         """Whether this is the API's own server, and so may see its credentials."""
@@ -90,29 +97,30 @@ class SpecFetcher:
     def _with_credentials(self, request: Request) -> Request | None:
         if not self._is_own(request.url):
             return None
-        auth, signed = self._api.auth, request
-        places = [(place, name) for place in ("header", "query", "cookie") if (name := getattr(auth, place))]
-        if places and (key := auth.api_key or auth.token):
-            signed = signed.carrying(*places[0], need(key).strip())
-        elif auth.token:
-            token = need(auth.token).strip()
-            signed = signed.carrying("header", "Authorization", token if " " in token else f"Bearer {token}")
-        elif auth.username is not None:
-            signed = signed.carrying(
-                "header", "Authorization", f"Basic {basic(need(auth.username), need(auth.password) or '')}"
+        signed = without_spec(request, self._api.auth).with_headers(need(self._api.headers))
+        return signed if signed != request or self._has_auth else None
+
+    def _obstacle(self, url: str, response: Response) -> str | None:
+        if _asks_for_login(response) and self._is_own(url):
+            return (
+                "It asks for a login. Set or correct GATEWAY_TOKEN, or GATEWAY_USERNAME and "
+                "GATEWAY_PASSWORD, or give an API key with --header."
             )
-        signed = signed.with_headers(need(self._api.headers))
-        return signed if signed != request or self._auth else None
-
-    def _login_advice(self, url: str) -> str:
-        if not self._is_own(url):
-            return "It asks for a login, and credentials go only to the API's own server. Save the file, and name that."
-        return "It asks for a login. Set or correct GATEWAY_TOKEN, or GATEWAY_USERNAME and GATEWAY_PASSWORD, or --header."
-
-    def _may_follow(self, url: str, target: str) -> bool:
-        upgraded = url.replace("http://", "https://", 1)
-        return any(same_origin(target, other) for other in (url, upgraded, *self._api.allow_origins))
+        if _asks_for_login(response):
+            return (
+                "It asks for a login, and credentials go only to the API's own server. "
+                "Save the file, and name that."
+            )
+        target = response.redirect
+        allowed = (url, url.replace("http://", "https://", 1), *self._api.allow_origins)
+        if target and not any(same_origin(target, other) for other in allowed):
+            return f"It redirects to {bare(target)}. Name that address, or add it to allow_origins."
+        return None
 
 
 def _asks_for_login(response: Response) -> bool:
     return response.asks_for_login or response.status == 403
+
+
+def _cannot_fetch(request: Request, reason: str) -> str:
+    return f"Cannot fetch {bare(request.url)}: {reason}. Check the address, and that the server runs."

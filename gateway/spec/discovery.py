@@ -1,152 +1,213 @@
 """Finds the spec behind a URL, which may be the spec's own or just the backend's."""
 
-import html
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from urllib.parse import urldefrag, urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from gateway.errors import SpecError
-from gateway.jsontext import Json
-from gateway.parsing import parse
-from gateway.spec.document import Document, Page, checked, is_spec
-from gateway.urls import bare, origin, same_origin
+from gateway.spec.document import Document, Page, checked
+from gateway.spec.leads import body_leads, embedded_spec, header_leads
+from gateway.urls import bare, origin, resolved, same_origin
 
-MAX_ADDRESSES = 48
-_USUAL_PATHS = [
-    ".well-known/api-catalog",
-    "openapi.json",
+_MAX_ADDRESSES = 72
+_MAX_FOLLOWED = 24  # so that pages full of links leave room for the usual paths
+_MAX_SET_ASIDE = 5
+_MAX_RETRIED = 2
+_USUAL_PATHS = (
+    ".well-known/api-catalog",  # RFC 9727
+    "openapi.json",  # FastAPI, and many others
     "openapi.yaml",
     "swagger.json",
-    "v3/api-docs",
-    "swagger.v1.json",
-    "swagger/v1/swagger.json",
-    "openapi/v1.json",
-    "api-json",
-    "api/openapi.json",
-    "api/schema/",
-    "__api__",
-    "api/spec.yaml",
-    "openapi",
+    "v3/api-docs",  # springdoc
+    "swagger.v1.json",  # Gitea
+    "swagger/v1/swagger.json",  # Swashbuckle
+    "openapi/v1.json",  # ASP.NET Core
+    "api-json",  # NestJS
+    "api/openapi.json",  # Django Ninja, Prefect
+    "api/schema/",  # drf-spectacular
+    "__api__",  # Kinto
+    "api/spec.yaml",  # Jupyter Server
+    "openapi",  # MicroProfile, OGC APIs
     "openapi.yml",
     "swagger.yaml",
-    "v2/api-docs",
-    "api-docs",
-    "q/openapi",
-    "swagger/doc.json",
+    "v2/api-docs",  # Springfox
+    "api-docs",  # Express
+    "q/openapi",  # Quarkus
+    "swagger/doc.json",  # swaggo
+    "schema/openapi.json",  # Litestar
+    "documentation/json",  # Fastify
+    "apispec_1.json",  # Flasgger
     "api/swagger.json",
     "api/v1/openapi.json",
-    "public/openapi3.json",
+    "public/openapi3.json",  # Grafana
+    # The pages of viewers.
     "docs",
     "swagger-ui/index.html",
     "swagger",
     "redoc",
     "scalar",
+    "reference",
     "api/docs",
-]
-_LINK_HEADER = re.compile(r"<([^>]*)>([^<]*)")
-_QUOTED = r"""["']([^"'\s<>]{1,500})["']"""
-# How Swagger UI, Redoc, Scalar, RapiDoc and Stoplight are told where the spec is.
-_VIEWER_SETTING = re.compile(
-    r"""(?:\b(?:url|configUrl|spec-?url|data-source|apiDescriptionUrl)["']?\s*[:=]\s*|Redoc\.init\(\s*)"""
-    + _QUOTED,
-    re.IGNORECASE,
+    "api",
 )
-_TAG = re.compile(r"<(?:a|link|script)\s[^<>]{1,1000}>", re.IGNORECASE)
-_TAG_ADDRESS = re.compile(r"(?:href|src)\s*=\s*" + _QUOTED)
-_PROMISING = re.compile(r"service-desc|api-catalog|swagger|openapi|api-docs|redoc", re.IGNORECASE)
-_ASSET = re.compile(r"\.(css|png|svg|ico)$|(bundle|preset|standalone|swagger-ui|min)\.js$")
-_MAX_PAGE_BYTES = 2**20
+_VERSION_KEY = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d""")
+
+
+class Guess(str):
+    """An address that may hold anything, and so gets little time and room."""
+
+
+class NoAnswer(SpecError):
+    """One address was too slow, too large or broke off. Others on its server may do better."""
+
+
+class NoMoreGuesses(SpecError):
+    """The server has had as many requests as a search may make."""
 
 
 def find_spec(url: str, get: Callable[[str], Page]) -> Document:
-    first = get(url)
-    if urlsplit(url).path.lower().endswith((".json", ".yaml", ".yml")):
-        return checked(first.content(), first.url)
-    if document := _as_spec(first):
-        return document
-    if not same_origin(url, first.url):  # moved to HTTPS
-        url = first.url
-    pages = {url: first}
-    roots = dict.fromkeys(bare(address).rstrip("/") + "/" for address in (url, first.url, origin(url)))
-    pending = [*_leads(first), *(root + path for path in _USUAL_PATHS for root in roots)]
-    if len(roots) > 1:  # the first few under every root, then the rest root by root
-        pending = [*pending[:24], *(root + path for root in reversed(roots) for path in _USUAL_PATHS)]
-    while pending and len(pages) < MAX_ADDRESSES:
-        address = urldefrag(pending.pop(0)).url
-        if address in pages or not same_origin(address, url):
-            continue
-        pages[address] = page = get(address)
-        if document := _as_spec(page):
-            document = _mounted_copy(document, get) or document
-            document.discovered = True
+    path = urlsplit(url).path
+    if path.lower().endswith((".json", ".yaml", ".yml")):
+        page = get(url)
+        return checked(page.content(), page.url)
+    search = _Search(url, get)
+    is_root = not path.strip("/")
+    document = search.visit(Guess(url) if is_root else url)
+    if document and not is_root and not search.held_in_a_page:
+        return document  # the spec's own URL after all
+    document = document or search.run()
+    document = _mounted_copy(document, get) or document
+    document.discovered = True
+    return document
+
+
+class _Search:
+    def __init__(self, source: str, get: Callable[[str], Page]) -> None:
+        self._source = self._landing = source
+        self._get = get
+        self._tried: dict[str, None] = {}
+        self._leads: list[tuple[str, str]] = []
+        """Each address with the page that named it."""
+        self._seen_bodies: set[int] = set()
+        self._set_aside: list[str] = []
+        self._obstacles: list[str] = []
+        self._about_source = ""
+        self.held_in_a_page = False
+
+    def run(self) -> Document:
+        try:
+            for address, referrer in self._guesses():
+                if document := self.visit(Guess(address), referrer):
+                    return document
+        except NoMoreGuesses as error:
+            self._tried.popitem()
+            self._obstacles.append(str(error))
+        # Some servers take long to generate their spec, and some specs are large.
+        for address in sorted(self._set_aside, key=self._is_unlikely)[:_MAX_RETRIED]:
+            if document := self.visit(address):
+                return document
+        raise SpecError(self._failure())
+
+    def _guesses(self) -> Iterator[tuple[str, str]]:
+        """What the pages so far suggest, and else the next usual path."""
+        usual = [root + path for root in self._roots() for path in _USUAL_PATHS]
+        followed = 0
+        while len(self._tried) < _MAX_ADDRESSES and len(self._set_aside) < _MAX_SET_ASIDE:
+            if self._leads and followed < _MAX_FOLLOWED:
+                address, referrer = self._leads.pop(0)
+                followed += address not in self._tried
+            elif usual:
+                address, referrer = usual.pop(0), ""
+            else:
+                return
+            if address not in self._tried:
+                yield address, referrer
+
+    def visit(self, address: str, referrer: str = "") -> Document | None:
+        self._tried[resolved(address, "")] = None
+        try:
+            page = self._get(address)
+        except NoAnswer as error:
+            self._set_aside += [str(address)] if isinstance(address, Guess) else []
+            self._note(address, str(error))
+            return None
+        if address == self._source:
+            self._landing = page.url
+        if page.obstacle:
+            self._obstacles.append(f"{bare(page.url)}: {page.obstacle}")
+        if document := self._spec_in(page, address):
             return document
-        pending[:0] = _leads(page)
-    raise SpecError(_failure(url, pages))
+        leads = header_leads(page)
+        if hash(page.body) not in self._seen_bodies:  # a single-page app is the same at every address
+            self._seen_bodies.add(hash(page.body))
+            leads += body_leads(page, referrer)
+        # What a script leads to is still read by the page that runs it.
+        reader = referrer if referrer and page.url.partition("?")[0].endswith(".js") else page.url
+        self._leads[:0] = [(lead, reader) for lead in leads if self._is_home(lead)]
+        return None
 
+    def _spec_in(self, page: Page, address: str) -> Document | None:
+        claims = page.status == 200 and _VERSION_KEY.search(page.body)
+        if not claims and address != self._source:  # spares parsing what cannot be a spec
+            return None
+        try:
+            document = checked(page.content(), page.url)
+        except SpecError as error:
+            if claims and (document_within := embedded_spec(page)):
+                self.held_in_a_page = True
+                return document_within
+            self._note(address, str(error))
+            return None
+        if isinstance(address, Guess) and not document.value.keys() & {"info", "paths"}:
+            self._note(address, f"{bare(page.url)} names an OpenAPI version, but describes no API.")
+            return None
+        return document
 
-def _parsed(page: Page) -> Json:
-    if page.status == 200:
-        with suppress(SpecError):
-            return parse(page.body, page.url)
-    return None
+    def _note(self, address: str, problem: str) -> None:
+        if address == self._source:
+            self._about_source = problem
+        else:
+            self._obstacles.append(problem)
 
+    def _is_home(self, address: str) -> bool:
+        if same_origin(address, self._source) or same_origin(address, self._landing):
+            return True
+        if address.partition("?")[0].endswith((".json", ".yaml", ".yml")):
+            self._obstacles.append(
+                f"A page names {bare(address)}, on another origin. If it is the spec, name it."
+            )
+        return False
 
-def _as_spec(page: Page) -> Document | None:
-    value = _parsed(page)
-    return Document(value, page.url, page.body) if is_spec(value) else None
+    def _is_unlikely(self, address: str) -> bool:
+        return address == self._source or address.endswith("api-catalog")
+
+    def _roots(self) -> list[str]:
+        """The nearest first, since one origin may hold several APIs."""
+        home = origin(self._landing)  # it may have moved to HTTPS
+        paths = (urlsplit(self._source).path, "", urlsplit(self._landing).path)
+        folders = (re.sub(r"/[^/]*\.html?$", "", path).rstrip("/") for path in paths)
+        return [f"{home}{folder}/" for folder in dict.fromkeys(folders)]
+
+    def _failure(self) -> str:
+        tried = ", ".join(dict.fromkeys(urlsplit(address).path or "/" for address in self._tried))
+        lines = [f"No spec was found at {bare(self._source)}. Give the spec's own URL, or a file."]
+        lines += [*dict.fromkeys(self._obstacles)][:3]
+        return "\n".join([*lines, f"The address itself: {self._about_source}", f"Tried: {tried}"])
 
 
 def _mounted_copy(document: Document, get: Callable[[str], Page]) -> Document | None:
     """An app mounted under /api may also publish its spec at the root, where it lacks that prefix."""
-    path = urlsplit(document.location).path
-    if "swagger" in document.value or document.value.get("servers") or path.count("/") > 1:
+    if urlsplit(document.location).path != "/openapi.json" or document.value.get("servers"):
         return None
-    other = _as_spec(get(f"{origin(document.location)}/api{path}"))
-    same_api = other and [*other.value.get("paths", ())] == [*document.value.get("paths", ())]
-    return other if other and same_api and other.value.get("servers") else None
+    with suppress(SpecError):
+        page = get(f"{origin(document.location)}/api/openapi.json")
+        other = checked(page.content(), page.url)
+        if other.value.get("servers") and _paths(other) == _paths(document):
+            return other
+    return None
 
 
-def _leads(page: Page) -> list[str]:
-    """The addresses that a page suggests, best first."""
-    links = _LINK_HEADER.findall(page.headers.get("link", ""))
-    found = [address for address, rest in links if "service-desc" in rest or "api-catalog" in rest]
-    if page.status == 200 and len(page.body) <= _MAX_PAGE_BYTES:
-        found += _service_links(_parsed(page), False)
-        source = html.unescape(page.body.decode(errors="replace")).replace("\\/", "/")
-        if not source.lstrip().startswith(("{", "[")) or "swagger-config" in page.url:
-            found += _VIEWER_SETTING.findall(source)[:4]
-        tags = filter(_PROMISING.search, _TAG.findall(source))
-        found += [
-            address for tag in tags for address in _TAG_ADDRESS.findall(tag) if not _ASSET.search(address)
-        ]
-    leads = []
-    for address in found[:12]:
-        with suppress(ValueError):
-            leads.append(urljoin(page.url, address))
-    return leads
-
-
-def _service_links(value: Json, wanted: bool, depth: int = 0) -> Iterator[str]:
-    """From a list of links with `rel`, from HAL, and from an RFC 9727 catalogue."""
-    if depth > 6:
-        return
-    if isinstance(value, list):
-        for item in value:
-            yield from _service_links(item, wanted, depth + 1)
-    elif isinstance(value, dict):
-        if isinstance(value.get("href"), str) and (wanted or "service-desc" in str(value.get("rel"))):
-            yield value["href"]
-        for key, item in value.items():
-            yield from _service_links(item, key in ("service-desc", "item"), depth + 1)
-
-
-def _failure(url: str, pages: dict[str, Page]) -> str:
-    tried = ", ".join(urlsplit(address).path or "/" for address in pages)
-    obstacle = next((page.obstacle for page in pages.values() if page.obstacle), None)
-    try:
-        checked(pages[url].content(), url)
-    except SpecError as error:
-        itself = str(error)
-    fix = obstacle or "Give the spec's own URL, or a file."
-    return f"No spec was found at {bare(url)}. {fix}\nThe address itself: {itself}\nTried: {tried}"
+def _paths(document: Document) -> set[str]:
+    paths = document.value.get("paths")
+    return set(paths) if isinstance(paths, dict) else set()

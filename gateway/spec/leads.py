@@ -1,0 +1,112 @@
+"""What a page says about where the spec is: its links, its viewer's settings, or the spec itself."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import parse_qsl, urlsplit
+
+from gateway import jsontext
+from gateway.errors import SpecError
+from gateway.jsontext import Json
+from gateway.spec.document import Document, Page, checked
+from gateway.urls import resolved
+
+_MAX_PAGE_BYTES = 2**20
+_MAX_LEADS = 8
+_MAX_DEPTH = 6
+_RELATION = re.compile(r"service-desc|api-catalog", re.IGNORECASE)
+_LINK = re.compile(r"<([^<>]*)>([^<]*)")
+_QUOTED = r"""["'`]([^"'`\s<>]{1,500})["'`]"""
+_VIEWER = re.compile(r"swagger|openapi|api-docs|redoc|scalar|rapi-?doc|api-reference|elements-api", re.I)
+# How Swagger UI, Redoc, Scalar, RapiDoc and Stoplight are told where the spec is.
+_VIEWER_SETTING = re.compile(
+    r"""(?:\b(?:url|configUrl|spec-?url|data-source|apiDescriptionUrl)["']?\s*[:=]\s*|Redoc\.init\(\s*)"""
+    + _QUOTED,
+    re.IGNORECASE,
+)
+_TAG = re.compile(r"<(?:a|link|script)\s[^<>]{1,1000}>", re.IGNORECASE)
+_TAG_ADDRESS = re.compile(r"""\s(?:href|src)\s*=\s*["']?([^"'\s<>]{1,500})""", re.IGNORECASE)
+_ASSET = re.compile(r"(\.(css|png|svg|ico)|(bundle|preset|standalone|swagger-ui|min)\.js)($|\?)")
+_EMBEDDED_START = re.compile(r'"swaggerDoc"\s*:\s*(?=\{)|(?=\{\s*"(?:openapi|swagger)"\s*:\s*"\d)')
+
+
+def header_leads(page: Page) -> list[str]:
+    return _absolute(page.url, _linked(page.headers.get("link", "")))
+
+
+def body_leads(page: Page, referrer: str) -> list[str]:
+    """Best first. `referrer` is the page that led here."""
+    if page.status != 200 or len(page.body) > _MAX_PAGE_BYTES:
+        return []
+    try:
+        value = jsontext.decode(page.body)
+    except (ValueError, RecursionError):
+        # An address in a script is relative to the page that runs it.
+        base = referrer if referrer and urlsplit(page.url).path.endswith(".js") else page.url
+        return _absolute(base, _in_text(page))
+    return _absolute(page.url, _service_links(value)) + _absolute(referrer, _configured(value, referrer))
+
+
+def embedded_spec(page: Page) -> Document | None:
+    """NestJS, Express and pre-rendered Redoc pages hold the spec inside a script."""
+    text = page.body.decode(errors="replace")
+    if text.lstrip().startswith(("{", "[")) or not (start := _EMBEDDED_START.search(text)):
+        return None
+    with suppress(ValueError, RecursionError, SpecError):
+        end = json.JSONDecoder().raw_decode(text, start.end())[1]
+        return checked(text[start.end() : end].encode(), page.url)
+    return None
+
+
+def _absolute(base: str, addresses: Iterator[str]) -> list[str]:
+    return [*filter(None, (resolved(base, address) for address in dict.fromkeys(addresses)))][:_MAX_LEADS]
+
+
+def _linked(links: str) -> Iterator[str]:
+    return (address for address, parameters in _LINK.findall(links) if _RELATION.search(parameters))
+
+
+def _in_text(page: Page) -> Iterator[str]:
+    text = html.unescape(page.body.decode(errors="replace")).replace("\\/", "/")
+    if "linkset" in page.headers.get("content-type", ""):
+        yield from _linked(text)
+    tags = [(tag, found[1]) for tag in _TAG.findall(text) if (found := _TAG_ADDRESS.search(tag))]
+    yield from (address for tag, address in tags if _RELATION.search(tag))
+    if not _VIEWER.search(text):  # on any other page, a `url` could be anything
+        return
+    yield from (value for name, value in parse_qsl(urlsplit(page.url).query) if name in ("url", "configUrl"))
+    yield from _VIEWER_SETTING.findall(text)
+    for tag, address in tags:
+        starts_viewer = tag.lower().startswith("<script") and "swagger-ui" in text
+        if (starts_viewer or _VIEWER.search(tag)) and not _ASSET.search(address):
+            yield address
+
+
+def _service_links(value: Json, relation: str = "", depth: int = 0) -> Iterator[str]:
+    """From a list of links with `rel`, from HAL, and from an RFC 9727 catalogue."""
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(value, str) and _RELATION.fullmatch(relation):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _service_links(item, relation, depth + 1)
+    elif isinstance(value, dict) and isinstance(address := value.get("href"), str):
+        if _RELATION.search(f"{relation} {value.get('rel')}"):
+            yield address
+        elif relation == "item":  # one of a catalogue's APIs
+            yield from (address, f"{address.rstrip('/')}/openapi.json")
+    elif isinstance(value, dict):
+        for key in sorted(value, key=lambda key: key == "item"):
+            if key != "item" or depth == 2:  # only where a linkset has it
+                yield from _service_links(value[key], key, depth + 1)
+
+
+def _configured(value: Json, referrer: str) -> Iterator[str]:
+    """From the document that Swagger UI's `configUrl` names, as springdoc's swagger-config is."""
+    if referrer and isinstance(value, dict):
+        for entry in (value, *(value["urls"] if isinstance(value.get("urls"), list) else ())):
+            if isinstance(entry, dict) and isinstance(entry.get("url"), str):
+                yield entry["url"]
