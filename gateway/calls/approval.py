@@ -1,18 +1,26 @@
 """Decides whether a write may run."""
 
 import asyncio
+import hashlib
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 
 from gateway.calls.scope import Approval, Scope, Verdict
 from gateway.errors import Refusal
+from gateway.jsontext import Json, JsonObject, canonical
 
 _REPEATS = {
     "done": "An identical write was already done for this message, so it was not sent again. Use its result.",
     "unknown": "An identical write was already sent for this message, and its outcome is unknown, so it was "
     "not sent again. Check with a read whether it took effect.",
 }
+
+
+def digest_of(tool: str, arguments: JsonObject) -> str:
+    """The same for identical writes, whatever the order of their keys, and for 5.0 as for 5."""
+    text = canonical([tool, arguments])
+    return hashlib.sha256(canonical([tool, _whole(arguments)]) if b".0" in text else text).hexdigest()
 
 
 async def authorise(
@@ -31,11 +39,13 @@ async def authorise(
             "The operator can allow it with --yes, or with `approve` in the configuration."
         )
     scope.asking = scope.asking or asyncio.Lock()
-    async with scope.asking:  # one question at a time
-        if tool in scope.always and digest not in scope.writes:
-            return "always"
-        approval = describe()
-        with _clocks_stopped(scope):
+    with ExitStack() as clocks:
+        for _, clock in scope.enclosing:
+            clocks.enter_context(clock.stopped())
+        async with scope.asking:
+            if tool in scope.always and digest not in scope.writes:
+                return "always"
+            approval = describe()
             answer = scope.approver(approval)
             verdict: Verdict = await answer if inspect.isawaitable(answer) else answer
     if approval.repeats and verdict != "again":
@@ -49,19 +59,9 @@ async def authorise(
     return scope.approver_name
 
 
-@contextmanager
-def _clocks_stopped(scope: Scope) -> Iterator[None]:
-    """The time that a person takes does not count against the Python tools that wait."""
-    now = asyncio.get_running_loop().time
-    left = [
-        (clock, when - now())
-        for _, clock in scope.enclosing
-        if (when := clock.when()) and not clock.expired()
-    ]
-    for clock, _ in left:
-        clock.reschedule(None)
-    try:
-        yield
-    finally:
-        for clock, seconds in left:
-            clock.reschedule(now() + seconds)
+def _whole(value: Json) -> Json:
+    if isinstance(value, dict):
+        return dict(zip(value, map(_whole, value.values()), strict=True))
+    if isinstance(value, list):
+        return list(map(_whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value

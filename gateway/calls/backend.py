@@ -10,14 +10,16 @@ import httpx
 
 from gateway.calls.auth.choice import Choice
 from gateway.calls.auth.signer import Signer
+from gateway.calls.mask import Mask
 from gateway.calls.requests.request import Request
-from gateway.calls.secrets import Mask, Secrets
+from gateway.calls.secrets import Secrets
 from gateway.config.settings import Limits
+from gateway.errors import ConfigError
 from gateway.tools.api import Api
 from gateway.transport import Response, Transport, TransportFault
 from gateway.urls import same_origin
 
-_MAX_REDIRECTS = 5
+_MAX_REDIRECTS = 10
 _FIRST_PAUSE = 0.2
 _NO_ANSWER = (502, 504)  # from a gateway in between, which does not know what the backend did
 
@@ -53,54 +55,68 @@ class Backend:
         async with self._slots:
             await self._pace()
             delivery.deadline = delivery.deadline or asyncio.get_running_loop().time() + self.limits.timeout
-            for _ in range(_MAX_REDIRECTS):
+            for _ in range(_MAX_REDIRECTS + 1):
                 response = await self._persist(request, delivery)
                 if response.status < 301 or (following := _redirected(request, response, delivery)) is None:
-                    break
+                    return response
                 request = following
                 await self._pace()
-            return response
+            raise TransportFault(f"it redirected over {_MAX_REDIRECTS} times", sent=True, passing=False)
 
     async def _persist(self, request: Request, delivery: Delivery) -> Response:
         """Tries again only where the server cannot have acted, or where acting twice does no harm."""
-        attempt, renewed = 0, False
+        failures, renewed = 0, False
         while True:
             signed, rejections = await self.signer.signed(request, delivery.choices)
-            doubted, delivery.in_doubt = delivery.in_doubt, delivery.writes
             try:
-                response = await self.transport.send(
-                    signed.method,
-                    signed.url,
-                    signed.headers,
-                    signed.body,
-                    limit=self.limits.response_bytes,
-                    deadline=delivery.deadline,
-                )
+                response = await self._send(signed, delivery)
             except TransportFault as fault:
-                delivery.in_doubt = delivery.writes and (doubted or fault.sent)
+                failures += 1
                 safe = fault.passing and (delivery.repeatable or not fault.sent)
-                if not (safe and await self._paused(attempt := attempt + 1, None, delivery)):
-                    raise
-                continue
-            status, response.url = response.status, request.url
-            delivery.in_doubt = delivery.writes and (status in _NO_ANSWER or (doubted and status >= 300))
-            for value in response.sent_headers:
-                self._secrets.add_header(value)
-            if status == 401 and rejections and not renewed:
+                if safe and await self._paused(failures, None, delivery):
+                    continue
+                raise
+            response.url = request.url  # the signed one may hold a key
+            # A redirect to a login page may follow a write that was carried out, but a 401 may not.
+            stale = response.status == 401 if delivery.writes else response.asks_for_login
+            if stale and rejections and not renewed:
                 renewed = True
                 for reject in rejections:
                     reject()
                 continue
-            safe = status == 429 or (delivery.repeatable and status in (503, *_NO_ANSWER))
-            if not (
-                safe and await self._paused(attempt := attempt + 1, retry_after(response.headers), delivery)
-            ):
+            failures += 1
+            safe = response.status == 429 or (delivery.repeatable and response.status in (503, *_NO_ANSWER))
+            if not (safe and await self._paused(failures, retry_after(response.headers), delivery)):
                 return response
 
-    async def _paused(self, attempt: int, asked: float | None, delivery: Delivery) -> bool:
+    async def _send(self, signed: Request, delivery: Delivery) -> Response:
+        """One attempt. A write is in doubt from here on, until it is known not to be."""
+        doubted, delivery.in_doubt = delivery.in_doubt, delivery.writes
+        try:
+            response = await self.transport.send(
+                signed.method,
+                signed.url,
+                signed.headers,
+                signed.body,
+                limit=self.limits.response_bytes,
+                deadline=delivery.deadline,
+            )
+        except (TransportFault, ConfigError) as fault:
+            if not (isinstance(fault, TransportFault) and fault.sent):
+                delivery.in_doubt = doubted
+            raise
+        # Only a success clears the doubt about an earlier attempt.
+        unsettled = response.status in _NO_ANSWER or (doubted and response.status >= 300)
+        delivery.in_doubt = delivery.writes and unsettled
+        for value in response.sent_headers:
+            self._secrets.add_header(value)
+        return response
+
+    async def _paused(self, failures: int, asked: float | None, delivery: Delivery) -> bool:
         """Waits before another attempt, if one is allowed and there is time for it."""
-        seconds = _FIRST_PAUSE * 2 ** min(attempt - 1, 6) * random.uniform(0.5, 1) if asked is None else asked
-        if attempt > self.limits.retries or asyncio.get_running_loop().time() + seconds >= delivery.deadline:
+        backoff = _FIRST_PAUSE * 2 ** min(failures - 1, 6) * random.uniform(0.5, 1)
+        seconds = backoff if asked is None else asked
+        if failures > self.limits.retries or asyncio.get_running_loop().time() + seconds >= delivery.deadline:
             return False
         await asyncio.sleep(seconds)
         await self._pace()

@@ -73,7 +73,8 @@ async def _query(handle: str, expression: str, context: Context) -> Result:
 @tool(
     name=ALL_PAGES,
     read_only=True,
-    description=f"Run a listing tool over all its pages. `expression` applies to the list of all rows. {QUERY_HELP}",
+    description="Run a listing tool over all its pages. `expression` applies to the list of all rows. "
+    + QUERY_HELP,
     schema=arguments_schema({"tool": _TEXT, "arguments": {"type": "object"}, "expression": _TEXT}, ["tool"]),
 )
 async def _all_pages(

@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 
 from gateway.calls.results.result import Outcome, Result
+from gateway.jsontext import JsonObject
 
 UNKNOWN = "Outcome unknown: {}. The write may have been carried out. Check with a read before any repeat."
 
 
 class Job(ABC):
+    arguments: JsonObject
+    """Valid, and with the bound ones."""
     target: str | None = None
     """For the audit trail."""
     warning: str | None = None

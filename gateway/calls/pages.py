@@ -1,10 +1,9 @@
 """Gathers every page of a read."""
 
-from msgspec.structs import replace
-
 from gateway.calls.http_job import HttpJob
-from gateway.calls.results.paging import page_items
+from gateway.calls.results.paging import NextPage, page_items
 from gateway.calls.results.result import Result
+from gateway.errors import GatewayError
 from gateway.jsontext import Json, encode
 from gateway.urls import bare, resolved, same_origin
 
@@ -13,53 +12,81 @@ _PAST_THE_END = (400, 404, 416, 422)
 
 async def gather(job: HttpJob) -> Result:
     """A result whose data is the rows of all pages. It says so if some are missing."""
-    first = page = await job.run()
-    if not first.ok or (items := page_items(first.data)) is None:
+    first = await job.run()
+    if not first.ok or "incomplete" in first.facts or (rows := page_items(first.data)) is None:
         return first
-    limits, request, arguments = job.backend.limits, job.request, job.arguments
-    rows: list[Json] = list(items)
-    pages, size, seen = 1, len(first.content), {hash(encode(items))}
-    missing, outcome = None, Result(status=first.status, headers=first.headers)
-    while following := job.next_page:
-        if pages >= limits.pages or size >= limits.response_bytes:
-            missing = f"limits.{'pages' if pages >= limits.pages else 'response_bytes'} was reached"
-            outcome.facts["next_page"] = following.arguments or following.url
-            break
-        if following.arguments:
-            arguments = arguments | following.arguments
-            request = job.built(arguments, [])
-        elif following.url and same_origin(following.url, request.url):
-            request = replace(request, url=resolved(request.url, following.url))
-        else:
-            missing = (
-                f"the next page is elsewhere, at {bare(following.url)}"
-                if following.url
-                else "the tool cannot ask for the next page"
-            )
-            break
-        job.next_page = None
-        page = await job.fetch(request, arguments)
+    return await _Gathering(job, first, rows).finish()
+
+
+class _Missing(Exception):
+    """Why there are rows that cannot be had."""
+
+
+class _Gathering:
+    def __init__(self, job: HttpJob, first: Result, rows: list[Json]) -> None:
+        self._job, self._arguments, self._latest = job, job.arguments, first
+        self._result = Result(status=first.status, headers=first.headers, kind="json")
+        self._total = first.facts.get("total")
+        self._rows, self._pages, self._size = list(rows), 1, len(first.content)
+        self._seen = {hash(encode(rows))}
+
+    async def finish(self) -> Result:
+        result = self._result
+        try:
+            while (following := self._job.next_page) and await self._add(following):
+                pass
+        except _Missing as reason:
+            result.facts["incomplete"] = f"These are not all the rows: {reason}."
+        result.data, result.content = self._rows, encode(self._rows)
+        result.facts |= {"pages": self._pages, "rows": len(self._rows)}
+        if self._total not in (None, len(self._rows)):
+            result.facts["total"] = self._total
+        self._job.detail = result.error or f"{self._pages} pages"
+        return result
+
+    async def _add(self, following: NextPage) -> bool:
+        """Whether there was such a page. Where it was only a guess, an error or a repeat means the end."""
+        self._check_limits()
+        self._latest = page = await self._fetch(following)
         if not page.ok:
-            if following.certain or page.status not in _PAST_THE_END:
-                missing = f"page {pages + 1} failed"
-                outcome.outcome, outcome.status, outcome.error = (
-                    "failed",
-                    page.status,
-                    f"Page {pages + 1}: {page.error}",
-                )
-            break
-        items = page_items(page.data) or []
-        if items and (mark := hash(encode(items))) in seen:
-            missing = "the API gave the same page again" if following.certain else None
-            break
-        if not items and not (job.next_page and job.next_page.certain):
-            break
-        seen |= {mark} if items else set()
-        rows += items
-        pages, size = pages + 1, size + len(page.content)
-    outcome.data, outcome.kind, outcome.content = rows, "json", encode(rows)
-    outcome.facts |= {"pages": pages, "rows": len(rows)}
-    if missing:
-        outcome.facts["incomplete"] = f"These are not all the rows: {missing}."
-    job.detail = f"{pages} pages"
-    return outcome
+            if not following.certain and page.status in _PAST_THE_END:
+                return False
+            self._result.outcome, self._result.status = "failed", page.status
+            self._result.error = f"Page {self._pages + 1}: {page.error}"
+            raise _Missing(f"page {self._pages + 1} failed")
+        if page.kind not in ("json", "empty") and following.certain:
+            raise _Missing(f"page {self._pages + 1} is not JSON")
+        if rows := page_items(page.data):
+            if (mark := hash(encode(rows))) in self._seen:
+                if following.certain:
+                    raise _Missing("the API gave the same page again")
+                return False
+            self._seen.add(mark)
+            self._rows += rows
+        elif not (self._job.next_page and self._job.next_page.certain):
+            return False
+        self._pages, self._size = self._pages + 1, self._size + len(page.content)
+        return True
+
+    def _check_limits(self) -> None:
+        limits = self._job.backend.limits
+        if self._pages >= limits.pages or self._size >= limits.response_bytes:
+            if "next_page" in self._latest.facts:
+                self._result.facts["next_page"] = self._latest.facts["next_page"]
+            name = "pages" if self._pages >= limits.pages else "response_bytes"
+            raise _Missing(f"limits.{name} was reached")
+
+    async def _fetch(self, following: NextPage) -> Result:
+        start, url = self._job.request.url, None
+        if following.arguments:
+            self._arguments = self._arguments | following.arguments
+        elif not following.url:
+            raise _Missing("the tool cannot ask for the next page")
+        elif same_origin(following.url, start):
+            url = resolved(start, following.url)
+        else:
+            raise _Missing(f"the next page is elsewhere, at {bare(following.url)}")
+        try:
+            return await self._job.run_page(self._arguments, url)
+        except GatewayError as error:  # the rows so far are still worth having
+            return Result("failed", str(error))

@@ -1,10 +1,6 @@
 """Every call, from any front end to any kind of tool: validate, bind, authorise, send, shape, record."""
 
-import asyncio
-import hashlib
 import logging
-import re
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -12,24 +8,25 @@ from functools import cached_property, partial
 import httpx
 
 from gateway import telemetry
-from gateway.calls.approval import authorise
+from gateway.calls.approval import authorise, digest_of
 from gateway.calls.arguments.check import Checker, as_object, invalid
+from gateway.calls.attempt import Attempt
 from gateway.calls.auth.known import known_secrets
 from gateway.calls.backend import Backend
 from gateway.calls.http_job import HttpJob
-from gateway.calls.job import UNKNOWN, Job
+from gateway.calls.job import Job
+from gateway.calls.mask import Mask
 from gateway.calls.pages import gather
-from gateway.calls.python_job import PythonJob
+from gateway.calls.python_job import PythonJob, Turns
 from gateway.calls.requests.build import Builder
-from gateway.calls.results import reading
 from gateway.calls.results.presenting import present
-from gateway.calls.results.result import Outcome, Result
+from gateway.calls.results.result import Result
 from gateway.calls.scope import Approval, Postponed, Scope
-from gateway.calls.secrets import Mask, Secrets
+from gateway.calls.secrets import Secrets
 from gateway.config.settings import Settings
-from gateway.errors import ArgumentError, GatewayError, Refusal, StoreError, UsageError
-from gateway.jsontext import Json, JsonObject, canonical, compact
-from gateway.store import audit, results
+from gateway.errors import ArgumentError, GatewayError, StoreError
+from gateway.jsontext import Json, JsonObject
+from gateway.store import results
 from gateway.store.store import Store
 from gateway.tools.caller import Caller
 from gateway.tools.catalog import Catalog
@@ -39,22 +36,6 @@ from gateway.tools.tool import Tool
 
 log = logging.getLogger("gateway")
 Arguments = Mapping[str, Json] | str | None
-_MAX_RECORDED_ARGUMENTS = 65_536
-_WHOLE_FLOAT = re.compile(rb"(?<=\d)\.0(?=[,\]}])")  # 5.0 is the same write as 5
-
-
-class _Attempt:
-    """One call on its way through."""
-
-    def __init__(self, name: str, scope: Scope, secrets: Secrets) -> None:
-        self.scope, self.secrets = scope, secrets
-        self.entry = audit.Entry(time.time(), scope.caller.name, scope.via, scope.conversation, name[:200])
-        self.started = time.perf_counter()
-        self.given: JsonObject | None = None
-        self.job: Job | None = None
-        self.entry_id: int | None = None
-        self.claim: str | None = None
-        """The digest under which this write is noted in the scope."""
 
 
 class Pipeline:
@@ -74,8 +55,8 @@ class Pipeline:
             api.name: Backend(api, self.limits, self._secrets, transport, auth) for api in catalog.apis
         }
         self.mask = Mask(name for api in catalog.apis for name in api.settings.mask)
-        self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        """For the Python tools that must run one call at a time."""
+        """Every API's together: for Python tools and the audit trail."""
+        self.turns: defaultdict[str, Turns] = defaultdict(Turns)
         self._checker = Checker()
         self._builders: dict[Tool, Builder] = {}
 
@@ -85,8 +66,11 @@ class Pipeline:
 
         return {name: tool for name, tool in BUILTINS.items() if name not in self.catalog.tools}
 
+    def is_builtin(self, name: str) -> bool:
+        return name.startswith("gateway_") and name in self.builtins
+
     def find(self, name: str) -> Tool:
-        return (name.startswith("gateway_") and self.builtins.get(name)) or self.catalog.find(name)
+        return self.builtins[name] if self.is_builtin(name) else self.catalog.find(name)
 
     def secrets(self, caller: Caller) -> Secrets:
         if not caller.headers and not caller.bind:
@@ -100,9 +84,8 @@ class Pipeline:
         """What the call would do. Nothing is sent or recorded."""
         secrets = self.secrets(scope.caller)
         try:
-            return secrets.scrubbed_text(
-                self._prepare(self.find(name), as_object(arguments), scope)[0].shown()
-            )
+            job = self._prepare(self.find(name), as_object(arguments), scope)
+            return secrets.scrubbed_text(job.shown())
         except GatewayError as error:
             raise type(error)(secrets.scrubbed_text(str(error))) from None
 
@@ -119,180 +102,109 @@ class Pipeline:
     ) -> Result:
         """A failure of any stage is a result. Only cancellation and a fault in an approver are raised.
 
-        `fault` says why the call is broken before it starts, so that it is refused and recorded like any other.
+        `fault` says why the call is broken before it starts, so that it is recorded like any other.
         `objection` is a front end's reason not to run a call, whose arguments are still recorded.
+        `on_cancel` gets what is known of the call when it raises.
         """
-        attempt = _Attempt(name, scope, self.secrets(scope.caller))
-        with (
-            telemetry.span(
-                "execute_tool",
-                name if name in self.catalog.tools or name.startswith("gateway_") else "unknown",
-            ) as span,
-            span.current(),
-        ):
+        attempt = Attempt(name, scope, self.secrets(scope.caller), self.mask, self.store)
+        known_name = name if name in self.catalog.tools or self.is_builtin(name) else "unknown"
+        with telemetry.span("execute_tool", known_name) as span, span.current():
+            span.note({"gen_ai.tool.name": known_name, "gen_ai.tool.type": "function"})
             try:
-                if fault:
-                    raise ArgumentError(fault)
                 if objection:
                     attempt.given = as_object(arguments)
                     raise objection
-                result = await self._run(attempt, name, arguments, all_pages)
+                result = await self._run(attempt, name, arguments, all_pages, fault)
             except Postponed:
                 raise
             except GatewayError as error:
-                result = _failure(error, attempt)
+                result = attempt.failure(error)
             except BaseException as error:
-                outcome = attempt.job.interrupted_outcome if attempt.job else "failed"
-                reason = (
-                    "the call was cancelled"
-                    if isinstance(error, asyncio.CancelledError)
-                    else f"the call raised {type(error).__name__}"
-                )
-                result = Result(
-                    outcome,
-                    {"unknown": UNKNOWN.format(reason), "failed": f"Not carried out: {reason}."}.get(outcome),
-                )
-                await self._record(attempt, result)
+                result = attempt.interruption(error)
+                await self._finish(attempt, result)
                 if on_cancel:
-                    await present(result, self.limits.result_bytes, _keep_nothing)
                     on_cancel(result)
                 raise
-            await self._record(attempt, result)
-            if not scope.typed:
-                # A Python tool reads `data`, so nothing needs storing for it.
-                keep = _keep_nothing if scope.enclosing else partial(self._keep, scope.caller.owner)
-                await present(result, scope.result_bytes or self.limits.result_bytes, keep)
-            attributes = {
-                "gen_ai.tool.name": attempt.entry.tool,
-                "gen_ai.tool.type": "function",
-                "http.response.status_code": result.status,
-            }
-            span.note(attributes, None if result.ok else result.outcome)
+            await self._finish(attempt, result)
+            span.note({"http.response.status_code": result.status}, None if result.ok else result.outcome)
         return result
 
     async def aclose(self) -> None:
         for backend in self.backends.values():
             await backend.transport.aclose()
 
-    async def _run(self, attempt: _Attempt, name: str, arguments: Arguments, all_pages: bool) -> Result:
+    async def _run(
+        self, attempt: Attempt, name: str, arguments: Arguments, all_pages: bool, fault: str | None
+    ) -> Result:
+        if fault:
+            raise ArgumentError(fault)
         attempt.given = as_object(arguments)
         tool = self.find(name)
         attempt.entry.effect = tool.effect
-        job, valid = self._prepare(tool, attempt.given, attempt.scope)
-        attempt.job, attempt.entry.request = job, job.target
+        attempt.job = job = self._prepare(tool, attempt.given, attempt.scope)
+        attempt.entry.request = job.target
         if all_pages:
             if tool.effect != "read" or not isinstance(job, HttpJob):
                 raise ArgumentError(
-                    f"{name} is not an endpoint that only reads, so its pages cannot be gathered."
+                    f"{name} is not an endpoint that only reads, so it has no pages to gather."
                 )
             return await gather(job)
         if tool.effect != "read":
-            await self._clear_write(attempt, tool, job, valid)
+            await self._clear_write(attempt, tool, job)
         return await job.run()
 
-    def _prepare(self, tool: Tool, given: JsonObject, scope: Scope) -> tuple[Job, JsonObject]:
+    def _prepare(self, tool: Tool, given: JsonObject, scope: Scope) -> Job:
         caller = scope.caller
-        if caller.bind and tool.name not in self.builtins:
+        if caller.bind and not self.is_builtin(tool.name):
             tool = tool.binding(caller.bind)
-        own = tool.api.settings.bind if isinstance(tool, EndpointTool) else {}
-        arguments, faults = self._checker.check(tool, given, {**own, **caller.bind} if tool.bound else {})
+        configured = tool.api.settings.bind if isinstance(tool, EndpointTool) else {}
+        bound = {**configured, **caller.bind} if tool.bound else {}
+        arguments, faults = self._checker.check(tool, given, bound)
         if isinstance(tool, EndpointTool):
-            if (builder := self._builders.get(tool)) is None:
-                builder = self._builders[tool] = Builder(tool)
+            if tool not in self._builders:
+                self._builders[tool] = Builder(tool)
+            backend, builder = self.backends[tool.api.name], self._builders[tool]
             folders = None if scope.typed else tool.api.settings.upload_folders
-            return HttpJob(
-                tool, builder, self.backends[tool.api.name], caller, arguments, faults, folders
-            ), arguments
+            return HttpJob(tool, builder, backend, caller, arguments, faults, folders)
         if faults:
             raise invalid(tool, faults)
         assert isinstance(tool, PythonTool)
-        return PythonJob(tool, arguments, self, scope), arguments
+        return PythonJob(tool, arguments, self, scope)
 
-    async def _clear_write(self, attempt: _Attempt, tool: Tool, job: Job, arguments: JsonObject) -> None:
+    async def _clear_write(self, attempt: Attempt, tool: Tool, job: Job) -> None:
         """Gets the write approved and its intent stored. If either fails, it is not sent."""
-        scope, entry, secrets = attempt.scope, attempt.entry, attempt.secrets
-        digest = hashlib.sha256(_WHOLE_FLOAT.sub(b"", canonical([tool.name, arguments]))).hexdigest()
+        scope, secrets, digest = attempt.scope, attempt.secrets, digest_of(tool.name, job.arguments)
 
         def describe() -> Approval:
-            shown, given = secrets.scrubbed_text(job.shown()), secrets.scrubbed(as_object(attempt.given))
             return Approval(
                 tool.name,
                 tool.effect,
-                given,
-                shown,
-                scope.caller,
-                digest,
-                scope.writes.get(digest),
-                job.warning,
+                arguments=secrets.scrubbed(as_object(attempt.given)),
+                request=secrets.scrubbed_text(job.shown()),
+                caller=scope.caller,
+                digest=digest,
+                repeats=scope.writes.get(digest),
+                warning=job.warning,
             )
 
         standing = "--yes" if self._yes else "approve" if tool.name in self.catalog.approved else None
-        entry.approved_by = await authorise(scope, tool.name, digest, standing, describe)
-        if job.warning and entry.approved_by != scope.approver_name:
+        attempt.entry.approved_by = await authorise(scope, tool.name, digest, standing, describe)
+        if job.warning and attempt.entry.approved_by != scope.approver_name:  # nobody has seen it
             log.warning("%s: %s", tool.name, job.warning)
-        if digest not in scope.writes:
-            attempt.claim, scope.writes[digest] = digest, "unknown"
-        self._describe_entry(attempt)
+        await attempt.record_intent(digest)
+
+    async def _finish(self, attempt: Attempt, result: Result) -> None:
+        await attempt.record(result)
+        scope = attempt.scope
+        if not scope.typed:
+            limit = scope.result_bytes or self.limits.result_bytes
+            await present(result, limit, attempt.secrets, partial(self._keep, scope))
+
+    async def _keep(self, scope: Scope, value: bytes) -> str | None:
+        if scope.enclosing:  # a Python tool reads `data`, so nothing needs storing for it
+            return None
         try:
-            attempt.entry_id = await audit.add(self.store, entry)
-        except StoreError as error:
-            raise StoreError(
-                f"The write was not sent, because it could not be recorded first. {error}"
-            ) from None
-
-    def _describe_entry(self, attempt: _Attempt) -> None:
-        entry = attempt.entry
-        recorded: list[Json] = [self.mask.applied(attempt.given), entry.request, entry.tool]
-        given, entry.request, entry.tool = attempt.secrets.scrubbed(recorded)
-        entry.arguments = compact(given)
-        if len(entry.arguments) > _MAX_RECORDED_ARGUMENTS:
-            from gateway.calls.results.shrink import shrink
-
-            entry.arguments = compact(shrink(given, _MAX_RECORDED_ARGUMENTS)[0])
-
-    async def _record(self, attempt: _Attempt, result: Result) -> None:
-        entry, writes = attempt.entry, attempt.scope.writes
-        if attempt.claim:
-            if result.outcome in ("done", "unknown"):
-                writes[attempt.claim] = "done" if result.ok else "unknown"
-            else:
-                del writes[attempt.claim]
-        result.tool, result.arguments, result.duration = (
-            entry.tool,
-            attempt.given,
-            time.perf_counter() - attempt.started,
-        )
-        reading.scrub(result, attempt.secrets)
-        entry.outcome, entry.status, entry.duration = result.outcome, result.status, round(result.duration, 6)
-        detail = attempt.job and attempt.job.detail
-        entry.detail = attempt.secrets.scrubbed_text(detail) if detail else result.error
-        if self.mask.names and entry.detail:
-            entry.detail = self.mask.applied_to_text(entry.detail)
-        try:
-            if attempt.entry_id is None:
-                self._describe_entry(attempt)
-                await audit.add(self.store, entry)
-            else:
-                await audit.finish(self.store, attempt.entry_id, entry)
-        except StoreError as error:
-            log.warning("A call to %s is missing from the audit trail. %s", entry.tool, error)
-
-    async def _keep(self, owner: str, value: bytes) -> str | None:
-        try:
-            return await results.keep(self.store, owner, value)
+            return await results.keep(self.store, scope.caller.owner, value)
         except StoreError as error:
             log.warning("%s", error)
             return None
-
-
-async def _keep_nothing(value: bytes) -> None:
-    return None
-
-
-def _failure(error: GatewayError, attempt: _Attempt) -> Result:
-    if isinstance(attempt.job, HttpJob) and attempt.job.interrupted_outcome == "unknown":
-        return Result("unknown", UNKNOWN.format(str(error).rstrip(".")))
-    outcome: Outcome = (
-        "refused" if isinstance(error, Refusal) else "invalid" if isinstance(error, UsageError) else "failed"
-    )
-    return Result(outcome, str(error))

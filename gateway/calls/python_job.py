@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import threading
 import traceback
 from collections.abc import Mapping
-from contextlib import nullcontext
+from concurrent.futures import Future
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from gateway.calls.background import run_on
+from gateway.calls.clock import Clock
 from gateway.calls.job import UNKNOWN, Job
-from gateway.calls.results import reading
+from gateway.calls.results import hiding, reading
 from gateway.calls.results.result import Outcome, Result
 from gateway.calls.scope import Scope
-from gateway.errors import GatewayError, ToolError
+from gateway.errors import GatewayError, ToolError, UsageError
 from gateway.jsontext import Json, JsonObject, compact
 from gateway.tools.python import Context, PythonTool
 
@@ -26,14 +29,27 @@ if TYPE_CHECKING:
 _MAX_NESTING = 8
 
 
+class Turns:
+    """Lets one call of a tool run at a time."""
+
+    def __init__(self) -> None:
+        self.call = asyncio.Lock()
+        self.thread = threading.Lock()
+        """A thread cannot be stopped, so it may outlast its call."""
+
+
 class CallContext(Context):
     def __init__(self, pipeline: Pipeline, scope: Scope) -> None:
         self.pipeline, self.scope, self.caller = pipeline, scope, scope.caller
-        self._loop = asyncio.get_running_loop()
+        self.ended = False
+        self._loop, self._loop_thread = asyncio.get_running_loop(), threading.get_ident()
+        self._from_threads: set[asyncio.Task[Any]] = set()
 
     async def call(
         self, tool: str, arguments: Mapping[str, Json] | None = None, *, all_pages: bool = False
     ) -> Result:
+        if self.ended:
+            raise ToolError("This tool's own call has ended, so it can call no other.")
         if len(self.scope.enclosing) > _MAX_NESTING:
             raise ToolError(f"Tools called each other over {_MAX_NESTING} levels deep.")
         return await self.pipeline.call(tool, arguments, self.scope, all_pages=all_pages)
@@ -41,62 +57,105 @@ class CallContext(Context):
     def call_blocking(
         self, tool: str, arguments: Mapping[str, Json] | None = None, *, all_pages: bool = False
     ) -> Result:
-        return run_on(self._loop, self.call(tool, arguments, all_pages=all_pages))
+        if threading.get_ident() == self._loop_thread:
+            raise RuntimeError(
+                "call_blocking would stop the event loop. In an async tool, await context.call."
+            )
+
+        async def work() -> Result:
+            self._from_threads.update(filter(None, [asyncio.current_task()]))
+            return await self.call(tool, arguments, all_pages=all_pages)
+
+        return run_on(self._loop, work())
+
+    def end(self) -> None:
+        """A thread that outlasts its call must not go on asking and writing in its name."""
+        self.ended = True
+        for task in self._from_threads:
+            task.cancel()
 
 
 class PythonJob(Job):
     def __init__(self, tool: PythonTool, arguments: JsonObject, pipeline: Pipeline, scope: Scope) -> None:
-        self._tool, self._arguments, self._pipeline, self._scope = tool, arguments, pipeline, scope
+        self._tool, self.arguments, self._pipeline, self._scope = tool, arguments, pipeline, scope
         self._context = CallContext(pipeline, scope)
         self._keywords = tool.keywords(arguments, self._context)
+        self._is_builtin = pipeline.is_builtin(tool.name)
+        calls_itself = any(name == tool.name for name, _ in scope.enclosing)
+        self._turns = Turns() if tool.concurrent or calls_itself else pipeline.turns[tool.name]
         self._started = False
 
     def shown(self) -> str:
-        return f"Python tool {self._tool.name}\n\n{compact(self._arguments)}"
+        return f"Python tool {self._tool.name}\n\n{compact(self.arguments)}"
 
     @property
     def interrupted_outcome(self) -> Outcome:
         return "unknown" if self._started and self._tool.effect != "read" else "failed"
 
     async def run(self) -> Result:
-        tool, scope = self._tool, self._scope
-        is_own_caller = any(name == tool.name for name, _ in scope.enclosing)
-        # A built-in tool takes as long as the calls that it makes, each of which has its own limit.
-        seconds = None if tool.name in self._pipeline.builtins else self._pipeline.limits.timeout
-        scope.asking = scope.asking or asyncio.Lock()
-        async with nullcontext() if tool.concurrent or is_own_caller else self._pipeline.turns[tool.name]:
+        name, pipeline = self._tool.name, self._pipeline
+        async with self._turns.call:
+            # A built-in tool takes as long as the calls that it makes, each of which has its own limit.
+            timeout = asyncio.timeout(None if self._is_builtin else pipeline.limits.timeout)
             try:
-                async with asyncio.timeout(seconds) as clock:
-                    self._context.scope = replace(
-                        scope, typed=False, enclosing=(*scope.enclosing, (tool.name, clock))
-                    )
-                    self._started = True
-                    return self._result(await self._invoked())
-            except GatewayError:
-                raise
+                async with timeout:
+                    value = await self._invoked(Clock(timeout))
+            except GatewayError as error:
+                outcome: Outcome = "invalid" if isinstance(error, UsageError) else "failed"
+                is_own = isinstance(error, ToolError) and not self._is_builtin
+                return Result(outcome, pipeline.mask.applied_to_text(str(error)) if is_own else str(error))
             except (Exception, SystemExit):
-                if not clock.expired():
-                    self.detail = traceback.format_exc()
-                    return Result(
-                        "failed", f"{tool.name} failed unexpectedly. The details are in `gateway log`."
-                    )
-        late = f"{tool.name} did not finish within limits.timeout"
-        return (
-            Result("failed", f"{late}.") if tool.effect == "read" else Result("unknown", UNKNOWN.format(late))
-        )
+                if not timeout.expired():
+                    return self._unexpected()
+                late = f"{name} did not finish within limits.timeout"
+                outcome = self.interrupted_outcome
+                return Result(outcome, UNKNOWN.format(late) if outcome == "unknown" else f"{late}.")
+        return self._result(value)
 
-    async def _invoked(self) -> Any:
-        function = self._tool.function
-        if inspect.iscoroutinefunction(function):
-            return await function(**self._keywords)
-        value = await asyncio.to_thread(function, **self._keywords)
-        return await value if inspect.isawaitable(value) else value
+    async def _invoked(self, clock: Clock) -> Any:
+        scope, function = self._scope, self._tool.function
+        scope.asking = scope.asking or asyncio.Lock()  # before the copy, so that both have the same
+        self._context.scope = replace(
+            scope, typed=False, enclosing=(*scope.enclosing, (self._tool.name, clock))
+        )
+        self._started = True
+        try:
+            if inspect.iscoroutinefunction(function):
+                return await function(**self._keywords)
+            # Not in a pool: tools that wait for each other could use it up, and a stuck one would block exit.
+            done: Future[Any] = Future()
+            threading.Thread(target=copy_context().run, args=(self._on_thread, done), daemon=True).start()
+            value = await asyncio.wrap_future(done)
+            return await value if inspect.isawaitable(value) else value
+        finally:
+            clock.ended = True
+            self._context.end()
+
+    def _on_thread(self, done: Future[Any]) -> None:
+        with self._turns.thread:
+            if self._context.ended or not done.set_running_or_notify_cancel():
+                return
+            try:
+                done.set_result(self._tool.function(**self._keywords))
+            except StopIteration as error:  # which an asyncio future cannot carry
+                done.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
+            except BaseException as error:
+                done.set_exception(error)
 
     def _result(self, value: Any) -> Result:
         if isinstance(value, Result):  # a nested call's, handed on as it is
-            return replace(value, facts=dict(value.facts))
-        from pydantic_core import to_jsonable_python
+            return replace(value, facts=dict(value.facts), handle=None)
+        try:
+            result = reading.of_value(value)
+        except Exception:
+            failure = self._unexpected()
+            if self._tool.effect == "read":
+                return failure
+            return Result(facts={"incomplete": "The write was done, but what it returned has no JSON form."})
+        if not self._is_builtin:  # those describe arguments, which may share a masked field's name
+            hiding.mask(result, self._pipeline.mask)
+        return result
 
-        return reading.of_value(
-            value if isinstance(value, bytes) else to_jsonable_python(value), self._pipeline.mask
-        )
+    def _unexpected(self) -> Result:
+        self.detail = traceback.format_exc()
+        return Result("failed", f"{self._tool.name} failed unexpectedly. The details are in `gateway log`.")

@@ -14,6 +14,8 @@ from gateway.tools.tool import Effect
 if TYPE_CHECKING:
     import asyncio
 
+    from gateway.calls.clock import Clock
+
 
 class Approval(Struct, frozen=True):
     """A write that waits for a yes. Its texts come partly from a model: show them as plain text."""
@@ -32,7 +34,7 @@ class Approval(Struct, frozen=True):
 
 
 Verdict: TypeAlias = bool | Literal["always", "again"]
-"""`"always"` also covers this tool's later writes. A repeat runs only on `"again"`, which a person must say."""
+"""`"always"` covers the tool's later writes too. A repeat runs only on `"again"`, which a person must say."""
 
 Approver: TypeAlias = Callable[[Approval], Verdict | Awaitable[Verdict]]
 
@@ -55,6 +57,7 @@ class Scope(Struct):
     writes: dict[str, Literal["done", "unknown"]] = {}
     """By digest: what has been sent for this one message, or this one outside call."""
     result_bytes: int | None = None
-    enclosing: tuple[tuple[str, asyncio.Timeout], ...] = ()
+    enclosing: tuple[tuple[str, Clock], ...] = ()
     """The Python tools that this call is made from, each with its clock."""
     asking: asyncio.Lock | None = None
+    """Lets one question be asked at a time."""

@@ -1,13 +1,14 @@
-"""Keeps credentials and masked fields out of everything that leaves the pipeline."""
+"""Keeps credentials out of everything that leaves the pipeline."""
 
 from __future__ import annotations
 
 import base64
-import html
+import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import TypeVar
-from urllib.parse import quote
 
 from gateway.config.settings import Unset
 from gateway.jsontext import Json, encode
@@ -15,11 +16,12 @@ from gateway.jsontext import Json, encode
 HIDDEN = "[hidden]"
 _SHORTEST = 8
 """A shorter secret is hidden only as a whole value, so that `admin` does not corrupt the data."""
-_MOST_KEPT = 256
+_MOST_KEPT = 128
 _SENSITIVE_NAME = re.compile(
     r"auth(?!or(?!i[sz]))|token|secret|passw|key|cookie|session|signature|credential|jwt", re.IGNORECASE
 )
 _RUN = re.compile(r"[A-Za-z0-9]+")
+_PAIR_VALUE = re.compile(r'=\s*"?([^;,"]+)')
 T = TypeVar("T")
 
 
@@ -35,46 +37,48 @@ class Secrets:
     def __init__(self, parent: Secrets | None = None) -> None:
         """A child adds one caller's secrets without keeping them for everybody."""
         self._parent = parent
-        self._whole: set[str] = set()
-        self._anchors: dict[str, bytes] = {}
-        """For each long secret, a part that no escaping changes. Looking for it is the quick first test."""
-        self._pattern: re.Pattern[str] | None = None
+        self._whole: dict[str, bytes] = {}
+        """Each short secret, with its JSON text."""
+        self._forms: dict[str, list[_Form]] = {}
+        self._longest_first: list[_Form] = []
         self._lasting = 0
 
     def add(self, secret: object, *, always: bool = False) -> None:
-        if not isinstance(secret, str) or isinstance(secret, Unset) or not secret or secret in self._anchors:
+        """`always` is for a Basic form, which is hidden anywhere, however short it is."""
+        if not isinstance(secret, str) or isinstance(secret, Unset) or not secret or secret in self._forms:
             return
+        secret = secret.encode(errors="replace").decode()  # the environment can hold any bytes
         if len(secret) < _SHORTEST and not always:
-            self._whole.add(secret)
+            self._whole[secret] = encode(secret)
             return
-        for form in (secret, base64.b64encode(secret.encode()).decode().rstrip("=")):
-            self._anchors[form] = max(_RUN.findall(form), key=len, default="").encode()
-        while len(self._anchors) > self._lasting + _MOST_KEPT:  # tokens that expired long ago
-            del self._anchors[list(self._anchors)[self._lasting]]
-        self._pattern = None
+        texts = [secret.rstrip("=")] if always else [secret, *_inside_base64(secret)]
+        self._forms[secret] = [_Form(text) for text in texts if text]
+        if len(self._forms) > self._lasting + _MOST_KEPT:  # a token that expired long ago
+            del self._forms[list(self._forms)[self._lasting]]
+        every = (form for forms in self._forms.values() for form in forms)
+        self._longest_first = sorted(every, key=lambda form: -len(form.text))
 
     def keep_all(self) -> None:
         """What was added so far is never forgotten."""
-        self._lasting = len(self._anchors)
+        self._lasting = len(self._forms)
 
     def add_header(self, value: str) -> None:
         """The whole value, and the secret inside `Bearer x`, `Basic x` or `a=x; b=y`."""
-        self.add(value)
         if isinstance(value, Unset):
             return
+        self.add(value)
         word, _, rest = value.partition(" ")
         if word.lower() == "basic":
             self.add(rest, always=True)
-            try:
-                self.add(base64.b64decode(rest).decode().partition(":")[2])
-            except ValueError:
-                return
-        elif rest and word.isalpha():
+            with suppress(ValueError):
+                username, _, password = base64.b64decode(rest).decode().partition(":")
+                self.add(password or username)
+            return
+        if word.isalpha():
             self.add(rest)
-        elif "=" in value.rstrip("="):
-            for pair in value.split(";"):
-                if len(inner := pair.partition("=")[2]) >= _SHORTEST:
-                    self.add(inner)
+        for inner in _PAIR_VALUE.findall(value.rstrip("=")):
+            if len(inner) >= _SHORTEST:
+                self.add(inner)
 
     def add_named(self, values: Mapping[str, Json]) -> None:
         """Those headers or bound values whose names suggest a credential."""
@@ -82,96 +86,75 @@ class Secrets:
             if isinstance(value, str) and is_sensitive(name):
                 self.add_header(value)
 
-    def may_occur(self, text: bytes) -> bool:
-        return (
-            any(anchor in text for anchor in self._anchors.values())
-            or any(encode(secret)[1:-1] in text for secret in self._whole)
-            or bool(self._parent and self._parent.may_occur(text))
-        )
+    def occurs_in(self, json_text: bytes) -> bool:
+        """`json_text` must escape no more than it has to, as `encode` does."""
+        for form in self._longest_first:
+            if form.anchor_bytes in json_text and form.pattern.search(json_text.decode()):
+                return True
+        for secret in self._whole.values():
+            if secret in json_text:
+                return True
+        return self._parent is not None and self._parent.occurs_in(json_text)
 
     def scrubbed_text(self, text: str) -> str:
         if text in self._whole:
             return HIDDEN
-        if self._anchors:
-            if self._pattern is None:
-                self._pattern = re.compile(
-                    "|".join(map(_any_spelling, sorted(self._anchors, key=len, reverse=True)))
-                )
-            text = self._pattern.sub(HIDDEN, text)
+        for form in self._longest_first:
+            if form.anchor in text:
+                text = form.pattern.sub(HIDDEN, text)
         return self._parent.scrubbed_text(text) if self._parent else text
 
-    def scrubbed(self, value: T, text: bytes | None = None) -> T:
-        """`value` is JSON, and `text` its encoding, if that is at hand. A clean value is returned as it is."""
-        if not self.may_occur(encode(value) if text is None else text):
-            return value
-        result: T = _rebuilt(value, self._scrubbed_leaf, frozenset())
-        return value if result == value else result
+    def scrubbed(self, value: T) -> T:
+        """`value` is JSON. A clean one is returned as it is, and any other as a copy."""
+        result: T = self._rebuilt(value) if self.occurs_in(encode(value)) else value
+        return result
 
-    def _scrubbed_leaf(self, value: Json) -> Json:
+    def _rebuilt(self, value: Json) -> Json:
         if isinstance(value, str):
             return self.scrubbed_text(value)
+        if isinstance(value, dict):
+            # A short secret is a whole value, never a field's name.
+            keys = (self.scrubbed_text(key) if len(key) >= _SHORTEST else key for key in value)
+            return dict(zip(keys, map(self._rebuilt, value.values()), strict=True))
+        if isinstance(value, list):
+            return list(map(self._rebuilt, value))
         digits = str(value) if type(value) is int else ""
         return HIDDEN if len(digits) >= _SHORTEST and self.scrubbed_text(digits) != digits else value
 
 
-class Mask:
-    """Removes fields by name, at any depth and in any letter case."""
+class _Form:
+    """One text that gives a secret away."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self.names = frozenset(name.lower() for name in names)
-        name = "(?:" + "|".join(map(re.escape, sorted(self.names))) + ")"
-        quoted = r"""(?:"(?:[^"\\]|\\.)*"?|'[^']*')"""
-        element = rf"<((?:\w+:)?{name})(?:\s[^<>]*)?(?<!/)>.*?(?:</\1\s*>|\Z)"
-        assignment = rf"""(?<![\w-])["']?{name}["']?\s*[:=]\s*(?:{quoted}|[\[{{][^\n]*|[^\n,&<]*)"""
-        self._in_text = (
-            re.compile(f"{element}|{assignment}", re.IGNORECASE | re.DOTALL) if self.names else None
-        )
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.anchor: str = max(_RUN.findall(text), key=len, default="")
+        """A part that no escaping changes. Looking for it is the quick first test."""
+        self.anchor_bytes = self.anchor.encode()
 
-    def applied(self, value: T) -> T:
-        return _rebuilt(value, self._leaf, self.names) if self.names else value
-
-    def applied_to_text(self, text: str) -> str:
-        """For XML, and for text with `name: value` or `name=value` in it."""
-        return self._in_text.sub("", text) if self._in_text else text
-
-    def _leaf(self, value: Json) -> Json:
-        """APIs put JSON and XML inside strings too."""
-        return (
-            self.applied_to_text(value)
-            if isinstance(value, str) and value.startswith(("{", "[", "<"))
-            else value
-        )
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile("".join(map(_any_spelling, self.text)))
 
 
-def _rebuilt(value: Json, leaf: Callable[[Json], Json], without: frozenset[str]) -> Json:
-    if isinstance(value, dict):
-        # A short secret is a whole value, never a field's name.
-        return {
-            leaf(key) if len(key) >= _SHORTEST else key: _rebuilt(item, leaf, without)
-            for key, item in value.items()
-            if key.lower() not in without
-        }
-    if isinstance(value, list):
-        return [_rebuilt(item, leaf, without) for item in value]
-    return leaf(value)
+def _any_spelling(char: str) -> str:
+    """A pattern for the character as it is, and as a URL, JSON or HTML escapes it, once or twice."""
+    if char.isascii() and char.isalnum():
+        return char
+    backslashes = r"\\{1,4}"
+    units = char.encode("utf-16-be").hex(" ", 2).split()
+    spellings = (
+        "".join(f"%(?:25)?{byte:02X}" for byte in char.encode()),
+        "".join(f"{backslashes}u{unit}" for unit in units),
+        r"&(?:amp;)?#?\w{1,8};",
+        backslashes + re.escape(json.dumps(char, ensure_ascii=False)[-2]),
+        r"[ +]" if char == " " else re.escape(char),
+    )
+    return f"(?i:{'|'.join(spellings)})"
 
 
-def _any_spelling(secret: str) -> str:
-    """A pattern for the secret as it is, and as a URL, JSON or HTML escapes it."""
-
-    def spellings(char: str) -> str:
-        if char.isascii() and char.isalnum():
-            return char
-        percent = "".join(f"%{byte:02X}" for byte in char.encode())
-        forms = (
-            percent,
-            quote(percent),
-            f"\\{char}",
-            f"\\u{ord(char):04x}",
-            html.escape(char),
-            f"&#{ord(char)};",
-            f"&#x{ord(char):x};",
-        )
-        return f"(?i:{'|'.join(map(re.escape, (*forms, char, '+' if char == ' ' else char)))})"
-
-    return "".join(map(spellings, secret))
+def _inside_base64(secret: str) -> Iterator[str]:
+    """What base64 makes of the secret, whatever stands around it, as in `Basic` with any user name."""
+    raw = secret.encode()
+    for before in range(3):
+        encoded = base64.b64encode(bytes(before) + raw).decode()
+        yield encoded[(before * 4 + 2) // 3 : (before + len(raw)) * 4 // 3]

@@ -6,11 +6,24 @@ import inspect
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, get_args, get_origin, get_type_hints, overload
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Protocol,
+    TypedDict,
+    Unpack,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
+
+from msgspec import Meta
 
 from gateway.errors import ArgumentError, ConfigError
 from gateway.jsontext import Json, JsonObject
@@ -25,6 +38,8 @@ from gateway.tools.tool import MAX_DESCRIPTION, Tool, arguments_schema
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+_META_KEYS = ("description", "gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length")
+
 
 class NestedResult(Protocol):
     """What a tool gets from a call that it makes."""
@@ -33,6 +48,7 @@ class NestedResult(Protocol):
     data: Json
     text: str
     error: str | None
+    facts: JsonObject
 
     @property
     def ok(self) -> bool: ...
@@ -68,6 +84,8 @@ class PythonTool(Tool):
         concurrent: bool | None = None,
     ) -> None:
         self.function = function
+        if not inspect.isroutine(function):
+            raise ConfigError(f"{function!r} is not a function. Put @tool above a def, with options by name.")
         self.name = name or function.__name__
         if not TOOL_NAME.fullmatch(self.name):
             raise ConfigError(
@@ -118,7 +136,7 @@ class PythonTool(Tool):
             values = {
                 str(field.alias): getattr(parsed, key) for key, field in self._model.model_fields.items()
             }
-        return values | {name: context for name, hint in self._hints.items() if hint is Context}
+        return values | {name: context for name, hint in self._hints.items() if _is_context(hint)}
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -151,38 +169,51 @@ class PythonTool(Tool):
         fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(self.function).parameters.items():
             hint = self._hints.get(name, Any)
-            if hint is Context or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                raise ConfigError(f"The tool {self.name} takes {name} only by position. Remove the `/`.")
+            if _is_context(hint) or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
-            notes = (
-                [note for note in get_args(hint)[1:] if isinstance(note, str)]
-                if get_origin(hint) is Annotated
-                else []
-            )
             # Through an alias, so that any name works, `schema` and `model_id` too.
-            extra = Field(alias=name, description=notes[0]) if notes else Field(alias=name)
+            extra = Field(alias=name, **_notes(hint))
             default = ... if parameter.default is parameter.empty else parameter.default
             fields[f"field_{len(fields)}"] = (Annotated[hint, extra], default)
         return create_model(self.name, **fields)
 
 
-@overload
-def tool(function: Callable[..., Any], /) -> PythonTool: ...
+def _is_context(hint: Any) -> bool:
+    return hint is Context or Context in get_args(hint)
+
+
+def _notes(hint: Any) -> dict[str, Any]:
+    """What `Annotated` says in ways that pydantic would ignore: plain text, and msgspec's `Meta`."""
+    notes: dict[str, Any] = {}
+    for note in get_args(hint)[1:] if get_origin(hint) is Annotated else ():
+        if isinstance(note, str):
+            notes["description"] = note
+        elif isinstance(note, Meta):
+            notes |= {key: value for key in _META_KEYS if (value := getattr(note, key)) is not None}
+    return notes
+
+
+class _Options(TypedDict, total=False):
+    name: str
+    description: str
+    schema: JsonObject
+    read_only: bool
+    concurrent: bool
 
 
 @overload
-def tool(
-    *,
-    name: str | None = None,
-    description: str | None = None,
-    schema: JsonObject | None = None,
-    read_only: bool = False,
-    concurrent: bool | None = None,
-) -> Callable[[Callable[..., Any]], PythonTool]: ...
+def tool(function: Callable[..., Any], /, **options: Unpack[_Options]) -> PythonTool: ...
+
+
+@overload
+def tool(**options: Unpack[_Options]) -> Callable[[Callable[..., Any]], PythonTool]: ...
 
 
 def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Turns a typed function, sync or async, into a tool. It is a write unless `read_only` is set."""
-    return PythonTool(function) if function else lambda function: PythonTool(function, **options)
+    return partial(PythonTool, **options) if function is None else PythonTool(function, **options)
 
 
 def load_python_tools(path: Path) -> list[PythonTool]:
@@ -195,7 +226,7 @@ def load_python_tools(path: Path) -> list[PythonTool]:
     sys.path.append(str(path.parent))  # for the modules beside it
     try:
         loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         import traceback
 
         lines = [

@@ -2,7 +2,8 @@
 
 from http import HTTPStatus
 
-from gateway.calls.auth.choice import how_to_supply
+from gateway.calls.auth.advice import how_to_supply
+from gateway.calls.results.paging import NextPage, page_items, page_total
 from gateway.calls.results.result import Result
 from gateway.jsontext import JsonObject
 from gateway.tools.endpoint import EndpointTool
@@ -11,6 +12,7 @@ from gateway.urls import resolved, same_origin
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 _FEW_REQUESTS_LEFT = 20
+_FULL_PAGE = 10
 
 
 def failure(tool: EndpointTool, response: Response, result: Result, *, had_credentials: bool) -> str | None:
@@ -18,16 +20,15 @@ def failure(tool: EndpointTool, response: Response, result: Result, *, had_crede
     status, target = response.status, response.redirect
     if status < 300 or status == 304:
         data = result.data
-        said_no = (
-            isinstance(data, dict) and data.get("ok") is False and "error" in data
-        )  # as RPC-style APIs do
+        said_no = isinstance(data, dict) and data.get("ok") is False and "error" in data  # as RPC APIs do
         return f"The API answered {status}, but reported an error." if said_no else None
     said = f"The API answered {status}{_PHRASES.get(status, '')}."
     if response.asks_for_login or (status == 403 and not had_credentials):
         sent = "It rejected the credentials." if had_credentials else "No credential was sent."
         return f"{said} {sent} {how_to_supply(tool.api, tool.operation)}"
     if status == 404 and (path := tool.api.dropped_path(tool.operation)):
-        return f"{said} The base URL replaces the spec's own path, {path}. If the API is under it, add it to --base-url."
+        fix = "If the API is under it, add it to --base-url."
+        return f"{said} The base URL replaces the spec's own path, {path}. {fix}"
     if target and not same_origin(target, response.url):
         return f"{said} It redirects to another origin, which is not followed."
     return said
@@ -52,4 +53,17 @@ def notable_headers(method: str, response: Response) -> JsonObject:
         facts["rate_limit"] = limits
     if response.cut:
         facts["incomplete"] = "This stream had not ended. It was read up to the limit of time or size."
+    return facts
+
+
+def paging(result: Result, following: NextPage | None) -> JsonObject:
+    """How to go on. A mere guess at a next page is passed on only after a page that looks full."""
+    facts: JsonObject = {}
+    if following and (following.certain or len(page_items(result.data) or ()) >= _FULL_PAGE):
+        facts["more_pages"] = "yes" if following.certain else "perhaps"
+        if way := following.arguments or following.url:
+            facts["next_page"] = way
+    is_page = following or "x-total-count" in result.headers
+    if is_page and (total := page_total(result.headers, result.data)):
+        facts["total"] = total
     return facts

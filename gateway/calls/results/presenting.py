@@ -4,41 +4,33 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
+from gateway.calls.results.paging import page_items
 from gateway.calls.results.result import Result
+from gateway.calls.secrets import Secrets
 from gateway.jsontext import Json, JsonObject, compact, encode
 
 _ROOM_FOR_NOTES = 400
 _LEAST_DATA = 64
 _MAX_HTML = 2 * 2**20
+_MOST_WHITESPACE = 8
+"""A body this many times the limit is not worth compacting to see whether it fits."""
+_ESSENTIAL = ("ok", "status", "omitted", "handle")
 
 
-async def present(result: Result, limit: int, keep: Callable[[bytes], Awaitable[str | None]]) -> None:
+async def present(
+    result: Result, limit: int, secrets: Secrets, keep: Callable[[bytes], Awaitable[str | None]]
+) -> None:
     """Sets `text`. `keep` stores a whole JSON value and gives its handle, or None if it cannot."""
-    head: JsonObject = {"ok": result.ok}
-    head |= {"status": result.status} if result.status else {}
-    head |= {"error": result.error} if result.error else {}
-    head |= result.facts
-    value = result.data
-    if result.kind == "binary":
-        head["binary"] = (
-            f"{len(result.content):,} bytes of {result.media_type or 'data'}, not shown. `gateway call -o FILE` saves it."
-        )
-    elif result.kind == "html":
+    head, value = _head(result), result.data
+    if result.kind in ("binary", "empty"):
+        result.text = compact(_fitted(head, limit))
+        return
+    if result.kind == "html":
         from gateway.calls.results.html import html_text
 
-        value = html_text(value[:_MAX_HTML])
-        head["note"] = "HTML, reduced to its text" + " and cut short" * (len(result.data) > _MAX_HTML)
-    if result.kind in ("binary", "empty"):
-        result.text = _fitted(head, limit)
-        return
-
-    is_bare = result.ok and not head.keys() - {"ok", "status"}
-    if result.kind == "html" or len(result.content) <= 8 * limit:
-        if result.kind == "json" and b"\\u" not in result.content:
-            body = msgspec.json.format(result.content, indent=-1)  # keeps every digit of every number
-        else:
-            body = value.encode() if is_bare and result.kind != "json" else encode(value)
-        text = body if is_bare else encode(head | {"data": msgspec.Raw(body)})
+        value = secrets.scrubbed_text(html_text(value[:_MAX_HTML]))  # tags may have split a secret
+    if result.kind == "html" or len(result.content) <= _MOST_WHITESPACE * limit:
+        text = _whole(result, value, head)
         if len(text) <= limit:
             result.text = text.decode()
             return
@@ -46,25 +38,60 @@ async def present(result: Result, limit: int, keep: Callable[[bytes], Awaitable[
     result.text = _shortened(value, head, result.handle, limit)
 
 
+def _head(result: Result) -> JsonObject:
+    head: JsonObject = {"ok": result.ok}
+    if result.status:
+        head["status"] = result.status
+    if result.error:
+        head["error"] = result.error
+    head |= result.facts
+    if result.kind == "binary":
+        what = f"{len(result.content):,} bytes of {result.media_type or 'data'}"
+        head["binary"] = f"{what}, not shown. `gateway call -o FILE` saves it."
+    elif result.kind == "html":
+        head["note"] = "HTML, reduced to its text" + " and cut short" * (len(result.data) > _MAX_HTML)
+    return head
+
+
+def _whole(result: Result, value: Json, head: JsonObject) -> bytes:
+    is_bare = result.ok and not result.facts and result.kind != "html"
+    if result.kind != "json":
+        body: bytes = value.encode() if is_bare else encode(value)
+    elif b"\\u" in result.content:
+        body = encode(value)  # a letter costs a model less than its escape
+    else:
+        body = msgspec.json.format(result.content, indent=-1)  # keeps every digit of every number
+    return body if is_bare else encode(head | {"data": msgspec.Raw(body)})
+
+
 def _shortened(value: Json, head: JsonObject, handle: str | None, limit: int) -> str:
     from gateway.calls.results.shrink import shrink
 
-    head |= {"omitted": "most of it", "handle": handle} if handle else {"omitted": "most of it"}
-    room = limit - len(encode(head)) - _ROOM_FOR_NOTES
-    if room < _LEAST_DATA:
-        return _fitted(head, limit)
-    data, note = shrink(value, room)
-    head["omitted"] = f"{note or 'nothing'}{'. gateway_query reads all of it by this handle' * bool(handle)}"
-    return compact(head | {"data": data})
+    head["omitted"] = "all the data"
+    if handle:
+        head["handle"] = handle
+    way_on = ". gateway_query reads all of it by this handle" if handle else ""
+    free = limit - len(encode(head))
+    room = max(free - _ROOM_FOR_NOTES, free // 2)
+    while room >= _LEAST_DATA:  # once, unless the limit is so small that the note's length matters
+        data, note = shrink(value, room)
+        text = encode(head | {"omitted": f"{note or 'nothing'}{way_on}", "data": data})
+        if len(text) <= limit:
+            return text.decode()
+        room = room * 2 // 3
+    if (rows := page_items(value)) is not None:
+        head["omitted"] = f"all {len(rows)} items"
+    return compact(_fitted(head, limit))
 
 
-def _fitted(head: JsonObject, limit: int) -> str:
+def _fitted(head: JsonObject, limit: int) -> JsonObject:
     """Only a very small limit or a very long message leaves no room even for the envelope."""
-    while (excess := len(encode(head)) - limit) > 0:
-        longest = max(head, key=lambda key: len(encode(head[key])))
+    while (excess := len(encode(head)) - limit) > 0 and (spare := [k for k in head if k not in _ESSENTIAL]):
+        longest = max(spare, key=lambda key: len(encode(head[key])))
         text = head[longest] if isinstance(head[longest], str) else compact(head[longest])
         if len(text) > 20:
             head[longest] = text[: max(len(text) - excess - 8, len(text) // 2)] + "…"
         else:
             del head[longest]
-    return compact(head)
+            head.setdefault("omitted", "some facts")
+    return head

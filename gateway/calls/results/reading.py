@@ -1,86 +1,105 @@
-"""A response body as a value, with what must not be seen taken out."""
+"""A response's body, or what a Python tool returned, as a value. Nothing is hidden in it yet."""
 
 import codecs
+import gc
+import json
+import math
 import re
 from contextlib import suppress
 
+import msgspec
+
 from gateway import jsontext
 from gateway.calls.results.result import Result
-from gateway.calls.secrets import Mask, Secrets
 from gateway.jsontext import Json
 from gateway.parsing import collector_paused
 from gateway.transport import Response, is_stream
 
-_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
+_MAX_DEPTH = 200
+"""Deeper JSON is read as text, so that whatever walks a value has stack to spare."""
+_CHARSET = re.compile(r"""charset=["']?([\w-]+)""")
 _MEDIA = ("image/", "audio/", "video/", "font/", "application/pdf", "application/zip")
-_TEXT_MARKS = ("text/", "json", "xml", "yaml", "javascript", "urlencoded")
+_TEXT_MARKS = ("text/", "json", "xml", "yaml", "javascript", "urlencoded", "csv")
 _CONTAINER_START = re.compile(rb"\s*[\[{]")
 _EVENT_DATA = re.compile(r"^data: ?(.*)$", re.MULTILINE)
+_EVENT_NAME = re.compile(r"^event: ?(.+)$", re.MULTILINE)
 
 
-def read(response: Response, mask: Mask) -> Result:
-    """The body's value, masked. Secrets are still in it, since the link to the next page may need one."""
+def read(response: Response) -> Result:
     result = Result(status=response.status, headers=response.headers, content=response.body)
     if not response.body:
         return result
-    declared, body = response.headers.get("content-type", ""), response.body.removeprefix(codecs.BOM_UTF8)
-    if not is_stream(response) and ("json" in declared or _CONTAINER_START.match(body)):
-        with suppress(ValueError, RecursionError), collector_paused():
-            result.data, result.kind = jsontext.decode(body), "json"
-            result.content = body
-            return _masked(result, mask)
+    declared = response.headers.get("content-type", "").lower()
+    body, streams = response.body.removeprefix(codecs.BOM_UTF8), is_stream(response)
+    if not streams and ("json" in declared or _CONTAINER_START.match(body)):
+        with suppress(ValueError):
+            result.data, result.kind, result.content = _decoded(body), "json", body
+            return result
     text = _as_text(body, declared, result.media_type)
     if text is None:
         result.data, result.kind = response.body, "binary"
         return result
     result.data, result.kind = text, "html" if "html" in result.media_type else "text"
-    if is_stream(response):
-        result.data, result.kind = _stream_items(text, "event-stream" in declared, response.cut), "json"
-        result.content = jsontext.encode(result.data)
-    elif "json" in declared:  # in another encoding
-        with suppress(ValueError, RecursionError):
-            result.data, result.kind, result.content = jsontext.decode(text), "json", text.encode()
-    return _masked(result, mask)
+    if streams:
+        _set_json(result, _stream_items(text, "event-stream" in declared, response.cut))
+    elif "json" in declared:
+        with suppress(ValueError):
+            _set_json(result, _decoded(_mended(text)))
+    return result
 
 
-def of_value(value: Json, mask: Mask) -> Result:
-    """The result of a Python tool."""
+def of_value(value: object) -> Result:
+    """The result of a Python tool. Raises if the value has no JSON form."""
     if value is None:
         return Result()
     if isinstance(value, bytes):
         return Result(data=value, kind="binary", content=value)
-    is_text = isinstance(value, str)
-    content = value.encode() if is_text else jsontext.encode(value)
-    return _masked(Result(data=value, kind="text" if is_text else "json", content=content), mask)
+    from pydantic_core import to_json
+
+    content = to_json(value, inf_nan_mode="strings", fallback=msgspec.to_builtins)
+    data = _decoded(content)
+    if isinstance(data, str):
+        return Result(data=data, kind="text", content=data.encode())
+    return Result(data=data, kind="json", content=content)
 
 
-def scrub(result: Result, secrets: Secrets) -> None:
-    if result.kind == "binary":
-        if secrets.may_occur(result.content):
-            result.data = result.content = secrets.scrubbed_text(result.content.decode("latin-1")).encode(
-                "latin-1"
-            )
-    elif result.kind == "json":
-        # An escape can hide a secret from a look at the bytes.
-        _replace(result, secrets.scrubbed(result.data, None if b"\\u" in result.content else result.content))
-    elif result.kind != "empty":
-        _replace(result, secrets.scrubbed(result.data))
-    result.headers.pop("set-cookie", None)
-    extras: list[Json] = [result.headers, result.facts, result.error, result.arguments, result.tool]
-    result.headers, result.facts, result.error, result.arguments, result.tool = secrets.scrubbed(extras)
+def _set_json(result: Result, value: Json) -> None:
+    result.data, result.kind, result.content = value, "json", jsontext.encode(value)
 
 
-def _masked(result: Result, mask: Mask) -> Result:
-    if mask.names:
-        masked = mask.applied(result.data) if result.kind == "json" else mask.applied_to_text(result.data)
-        _replace(result, result.data if masked == result.data else masked)
-        result.headers = {name: value for name, value in result.headers.items() if name not in mask.names}
-    return result
+def _decoded(text: bytes) -> Json:
+    """Raises ValueError."""
+    try:
+        with collector_paused():
+            value = jsontext.decode(text)
+            if len(text) > 2 * _MAX_DEPTH and _is_too_deep(value):
+                raise RecursionError
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return value
 
 
-def _replace(result: Result, data: Json) -> None:
-    if data is not result.data:
-        result.data, result.content = data, jsontext.encode(data) if result.kind == "json" else data.encode()
+def _is_too_deep(value: Json) -> bool:
+    """The collector's own view lists a whole level at once, far quicker than a walk in Python."""
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        level = gc.get_referents(*filter(gc.is_tracked, level))
+        if not level:
+            return False
+    return True
+
+
+def _mended(text: str) -> bytes:
+    """Valid JSON from what servers send as JSON: NaN, 1e999, raw control characters and halves of emoji."""
+
+    def number(digits: str) -> float | str:
+        return value if math.isfinite(value := float(digits)) else digits
+
+    try:
+        value = json.loads(text.removeprefix("\ufeff"), strict=False, parse_constant=str, parse_float=number)
+        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _as_text(body: bytes, declared: str, media_type: str) -> str | None:
@@ -89,24 +108,22 @@ def _as_text(body: bytes, declared: str, media_type: str) -> str | None:
         return None
     charset = _CHARSET.search(declared)
     try:
-        return (
-            body.decode(charset[1] if charset else "utf-8", "replace" if is_text else "strict")
-            .encode(errors="replace")
-            .decode()
-        )
+        text = body.decode(charset[1] if charset else "utf-8", "replace" if is_text else "strict")
     except LookupError:
         return body.decode(errors="replace")
     except ValueError:
         return None
+    return text.encode(errors="replace").decode()  # some charsets can spell half a surrogate pair
 
 
 def _stream_items(text: str, is_events: bool, cut: bool) -> list[Json]:
-    text = text.replace("\r\n", "\n").replace("\x1e", "")
-    blocks = text.split("\n\n" if is_events else "\n")
+    blocks = text.replace("\r\n", "\n").replace("\x1e", "").split("\n\n" if is_events else "\n")
     items = []
     for block in blocks[:-1] if cut else blocks:  # the last one may be half there
-        if item := "\n".join(_EVENT_DATA.findall(block)) if is_events else block.strip():
-            with suppress(ValueError, RecursionError):
-                item = jsontext.decode(item)
-            items.append(item)
+        item: Json = "\n".join(_EVENT_DATA.findall(block)) if is_events else block.strip()
+        if item:
+            with suppress(ValueError):
+                item = _decoded(item.encode())
+            name = _EVENT_NAME.search(block) if is_events else None
+            items.append({"event": name[1], "data": item} if name else item)
     return items

@@ -44,4 +44,5 @@ class Result(Struct):
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
     def __repr__(self) -> str:
-        return f"Result({self.tool!r}, {self.outcome}, status={self.status}, text={self.error or self.text[:200]!r})"
+        text = self.error or self.text[:200]
+        return f"Result({self.tool!r}, {self.outcome}, status={self.status}, text={text!r})"

@@ -1,0 +1,116 @@
+"""One call on its way through the pipeline, and what is recorded of it."""
+
+import asyncio
+import logging
+import time
+
+from gateway.calls.job import UNKNOWN, Job
+from gateway.calls.mask import MASKED, Mask
+from gateway.calls.results import hiding
+from gateway.calls.results.result import Outcome, Result
+from gateway.calls.scope import Scope
+from gateway.calls.secrets import Secrets
+from gateway.errors import GatewayError, Refusal, StoreError, UsageError
+from gateway.jsontext import Json, JsonObject, compact
+from gateway.store import audit
+from gateway.store.store import Store
+
+_MAX_RECORDED_ARGUMENTS = 65_536
+
+
+class Attempt:
+    def __init__(self, name: str, scope: Scope, secrets: Secrets, mask: Mask, store: Store) -> None:
+        self.scope, self.secrets, self._mask, self._store = scope, secrets, mask, store
+        tool = _encodable(secrets.scrubbed_text(name)[:200])
+        self.entry = audit.Entry(time.time(), scope.caller.name, scope.via, scope.conversation, tool)
+        self.given: JsonObject | None = None
+        self.job: Job | None = None
+        self._started = time.perf_counter()
+        self._entry_id: int | None = None
+        self._digest: str | None = None
+        self._is_repeat = False
+
+    async def record_intent(self, digest: str) -> None:
+        """Notes a write as unknown, which stays true if the process dies while it is under way."""
+        self._digest, self._is_repeat = digest, digest in self.scope.writes
+        self.scope.writes.setdefault(digest, "unknown")
+        try:
+            self._entry_id = await audit.add(self._store, self._described())
+        except StoreError as error:
+            reason = f"The write was not sent, because it could not be recorded first. {error}"
+            raise StoreError(reason) from None
+
+    async def record(self, result: Result) -> None:
+        """Completes the result, hides the secrets in it, and stores the outcome."""
+        entry = self.entry
+        self._settle_write(result.outcome)
+        result.tool, result.arguments = entry.tool, self.given
+        result.duration = time.perf_counter() - self._started
+        result.error = result.error and _encodable(result.error)
+        hiding.scrub(result, self.secrets)
+        entry.outcome, entry.status, entry.duration = result.outcome, result.status, round(result.duration, 6)
+        entry.detail = self._detail(result)
+        try:
+            if self._entry_id is None:
+                await audit.add(self._store, self._described())
+            else:
+                await audit.finish(self._store, self._entry_id, entry)
+        except StoreError as error:
+            logging.getLogger("gateway").warning(
+                "A call to %s is missing from the audit trail. %s", entry.tool, error
+            )
+
+    def failure(self, error: GatewayError) -> Result:
+        if self.job and self.job.interrupted_outcome == "unknown":
+            return Result("unknown", UNKNOWN.format(str(error).rstrip(".")))
+        if isinstance(error, Refusal):
+            return Result("refused", str(error))
+        return Result("invalid" if isinstance(error, UsageError) else "failed", str(error))
+
+    def interruption(self, error: BaseException) -> Result:
+        is_cancelled = isinstance(error, asyncio.CancelledError)
+        reason = "the call was cancelled" if is_cancelled else f"the call raised {type(error).__name__}"
+        outcome = self.job.interrupted_outcome if self.job else "failed"
+        if outcome == "done":
+            return Result(facts={"pending": f"The API accepted the request, and then {reason}."})
+        return Result(
+            outcome, UNKNOWN.format(reason) if outcome == "unknown" else f"Not carried out: {reason}."
+        )
+
+    def _settle_write(self, outcome: Outcome) -> None:
+        if self._digest is None:
+            return
+        writes = self.scope.writes
+        if outcome == "done":
+            writes[self._digest] = "done"
+        elif outcome == "unknown":
+            writes.setdefault(self._digest, "unknown")
+        elif not self._is_repeat and writes.get(self._digest) == "unknown":
+            del writes[self._digest]  # it changed nothing, so trying again is no repeat
+
+    def _described(self) -> audit.Entry:
+        entry = self.entry
+        entry.request = entry.request and self.secrets.scrubbed_text(entry.request)
+        try:
+            arguments: Json = self.secrets.scrubbed(self._mask.applied(self.given or {}))
+        except RecursionError:
+            arguments = {"omitted": "nested too deeply"}
+        entry.arguments = compact(arguments)
+        if len(entry.arguments) > _MAX_RECORDED_ARGUMENTS:
+            from gateway.calls.results.shrink import shrink
+
+            entry.arguments = compact(shrink(arguments, _MAX_RECORDED_ARGUMENTS)[0])
+        return entry
+
+    def _detail(self, result: Result) -> str | None:
+        detail = (self.job and self.job.detail) or result.error
+        if not detail:
+            return None
+        # A line that names a masked field may quote its value, in any wording.
+        lines = _encodable(self.secrets.scrubbed_text(detail)).split("\n")
+        return "\n".join(MASKED if self._mask.is_named_in(line) else line for line in lines)
+
+
+def _encodable(text: str) -> str:
+    """Command lines and exceptions can hold halves of surrogate pairs, which JSON and SQLite refuse."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,87 @@
+"""Removes the fields that `mask` names, at any depth and in any letter case."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from io import StringIO
+
+from gateway.jsontext import Json, compact, decode
+
+MASKED = "[masked]"
+
+
+class Mask:
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = frozenset(name.lower() for name in names)
+
+    def may_occur(self, json_text: bytes) -> bool:
+        """A quick look, which spares most bodies the walk through their values."""
+        lower = json_text.lower()
+        return b"\\u" in lower or any(
+            not name.isidentifier() or not name.isascii() or name.encode() in lower for name in self.names
+        )
+
+    def applied(self, value: Json) -> Json:
+        if not self.names:
+            return value
+        if isinstance(value, dict):
+            return {key: self.applied(item) for key, item in value.items() if key.lower() not in self.names}
+        if isinstance(value, list):
+            return list(map(self.applied, value))
+        return self.applied_to_text(value) if isinstance(value, str) else value
+
+    def applied_to_headers(self, headers: dict[str, str]) -> dict[str, str]:
+        """`card_number` covers `x-card-number` too."""
+        return {
+            name: self.applied_to_text(value)
+            for name, value in headers.items()
+            if self.names.isdisjoint((name, name.removeprefix("x-").replace("-", "_")))
+        }
+
+    def applied_to_text(self, text: str) -> str:
+        """For JSON and XML inside a string, and for `name: value` or `name=value` in anything else."""
+        if not self.is_named_in(text):
+            return text
+        if text.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                value = decode(text)
+                masked = self.applied(value)
+                return text if masked == value else compact(masked)
+        return self._assignment.sub(MASKED, self._element.sub("", text))
+
+    def applied_to_table(self, text: str, delimiter: str) -> str:
+        """For CSV whose first row names its columns."""
+        import csv
+
+        try:
+            rows = list(csv.reader(StringIO(text, newline=""), delimiter=delimiter))
+        except csv.Error:
+            return MASKED if self.is_named_in(text) else text
+        dropped = {
+            index for row in rows[:1] for index, name in enumerate(row) if name.strip().lower() in self.names
+        }
+        if not dropped:
+            return self.applied_to_text(text)
+        writer = csv.writer(table := StringIO(), delimiter=delimiter, lineterminator="\n")
+        writer.writerows([cell for index, cell in enumerate(row) if index not in dropped] for row in rows)
+        return table.getvalue()
+
+    def is_named_in(self, text: str) -> bool:
+        return any(map(text.lower().__contains__, self.names))
+
+    @cached_property
+    def _any_name(self) -> str:
+        return f"(?:{'|'.join(map(re.escape, sorted(self.names)))})"
+
+    @cached_property
+    def _element(self) -> re.Pattern[str]:
+        return re.compile(rf"(?is)<((?:\w+:)?{self._any_name})(?:\s[^<>]*)?(?<!/)>.*?(?:</\1\s*>|\Z)")
+
+    @cached_property
+    def _assignment(self) -> re.Pattern[str]:
+        name = rf"""(?:\\?["'])?{self._any_name}(?:\\?["'])?"""
+        indented_block = rf"^([ \t]*){name}:[ \t]*[\[{{|>]?-?\r?(?:\n\1(?:[ \t]|- )[^\n]*)+"
+        quoted = r""""(?:[^"\\]|\\.)*"?|'[^']*'|\\".*?\\\""""
+        value = rf"{quoted}|[\[{{][^\n]*|[^\n,&<>]*"
+        return re.compile(rf"(?im){indented_block}|(?<![\w-]){name}\s*[:=]\s*(?:{value})")
