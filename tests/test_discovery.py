@@ -295,5 +295,6 @@ def test_an_allowed_ref_host_gets_no_credentials():
 
 
 def test_a_spec_behind_a_login_names_the_variable():
-    with Server(guarded(Reply(status=401))) as server, pytest.raises(SpecError, match="GATEWAY_TOKEN"):
+    with Server(guarded(Reply(status=401))) as server, pytest.raises(SpecError) as failure:
         found(server.url)
+    assert str(failure.value).count("GATEWAY_TOKEN") == 1

@@ -134,8 +134,10 @@ class _Search:
             return None
         if address == self._source:
             self._landing = page.url
-        if page.obstacle:
-            self._obstacles.append(f"{bare(page.url)}: {page.obstacle}")
+        if page.obstacle and not any(
+            page.obstacle in said for said in (self._about_source, *self._obstacles)
+        ):
+            self._note(address, f"{bare(page.url)}: {page.obstacle}")
         if document := self._spec_in(page, address):
             return document
         leads = header_leads(page)
