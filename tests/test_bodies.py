@@ -71,13 +71,21 @@ async def test_renamed_fields_go_out_under_their_wire_names(wire):
         ({"explode": True}, {"a": 1, "b": 2}, "a=1&b=2"),
         ({"style": "pipeDelimited"}, [1, 2], "v=1%7C2"),
         ({"style": "deepObject"}, [{"price": "p"}], "v%5B0%5D%5Bprice%5D=p"),
-        ({"style": "deepObject"}, [], "v="),
+        ({"style": "deepObject"}, [], ""),
+        ({"explode": False}, [], ""),
         ({"allowReserved": True}, "a/b&c", "v=a/b%26c"),
     ],
 )
 async def test_form_encodings(wire, encoding, value, expected):
     request = await wire.sent(posting(fields(v={}), FORM, encoding={"v": encoding}), {"v": value})
     assert request.body.decode() == expected
+
+
+@pytest.mark.parametrize(("value", "expected"), [([], b"v="), ("", b"v="), ({}, b"")])
+async def test_an_empty_list_clears_a_form_field_where_the_spec_says_how(wire, value, expected):
+    field = {"anyOf": [array(TEXT), {"type": "object"}, {"enum": [""]}]}
+    document = posting(fields(v=field), FORM, encoding={"v": {"style": "deepObject"}})
+    assert (await wire.sent(document, {"v": value})).body == expected
 
 
 async def test_multipart_styles_are_not_percent_encoded(wire):

@@ -97,6 +97,28 @@ async def test_cookies_from_every_source_share_one_header(wire):
     assert request.headers["cookie"] == "theme=dark; shop=north; sid=the-session"
 
 
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [
+        (None, {"authorization": "Bearer the-token"}),
+        ([{"key": []}], {"cookie": "sid=the-key"}),
+        ([{}, {"key": []}], {"cookie": "sid=the-key"}),
+        ([], {}),
+    ],
+)
+async def test_an_operation_replaces_the_security_of_the_document(wire, own, expected):
+    schemes = {
+        "token": {"type": "http", "scheme": "Bearer"},
+        "key": {"type": "apiKey", "in": "cookie", "name": "sid"},
+    }
+    document = taking() if own is None else taking(security=own)
+    document |= {"security": [{"token": []}], "components": {"securitySchemes": schemes}}
+    request = await wire.sent(document, {}, auth={"token": "the-token", "api_key": "the-key"})
+    assert {
+        name: request.headers[name] for name in request.headers.keys() & {"authorization", "cookie"}
+    } == expected
+
+
 async def test_a_declared_cookie_header_joins_the_cookies(wire):
     document = taking(parameter("Cookie", "header"), parameter("b", "cookie"))
     assert (await wire.sent(document, {"Cookie": "a=1", "b": "2"})).headers["cookie"] == "a=1; b=2"
@@ -179,6 +201,11 @@ async def test_accept_prefers_json(wire):
     responses = {"200": {"description": "OK", "content": {"text/csv": {}, "application/vnd.a+json": {}}}}
     request = await wire.sent(taking(responses=responses), {})
     assert request.headers["accept"] == "application/vnd.a+json, */*;q=0.8"
+
+
+async def test_accept_is_one_of_the_values_that_the_spec_lists(wire):
+    document = taking(parameter("accept", "header", {"enum": ["*/*", "text/plain", "application/json"]}))
+    assert (await wire.sent(document, {})).headers["accept"] == "application/json"
 
 
 @pytest.mark.parametrize(

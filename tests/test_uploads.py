@@ -60,6 +60,12 @@ async def test_a_field_that_takes_a_file_or_something_else(wire, value, filename
     assert parts(await wire.sent(document, {"v": value}))[0][1] == filename
 
 
+@pytest.mark.parametrize("spelling", [{"contentEncoding": "binary"}, {"contentMediaType": "image/png"}])
+async def test_the_spellings_of_a_file_field(wire, spelling):
+    request = await wire.sent(posting(fields(file=TEXT | spelling), MULTIPART), {"file": {"base64": "AP8="}})
+    assert parts(request) == [("file", "file", OCTETS, b"\0\xff")]
+
+
 async def test_a_swagger_file(wire):
     declared = [
         {"name": name, "in": "formData", "type": kind} for name, kind in (("f", "file"), ("n", "string"))

@@ -9,7 +9,7 @@ from gateway.calls.requests import styles
 from gateway.calls.requests.files import File, guessed_type
 from gateway.jsontext import Json
 from gateway.spec.media import essence, is_json
-from gateway.spec.model import Content, Encoding
+from gateway.spec.model import Content, Encoding, Schema
 from gateway.spec.schemas import Schemas
 
 _PLAIN = Encoding()
@@ -72,12 +72,17 @@ def _fields(value: Json) -> list[tuple[str, Json]]:
 
 def _form_pairs(name: str, value: Json, content: Content) -> list[styles.Pair]:
     encoding = content.encodings.get(name, _PLAIN)
+    if value == [] and _clears_with_empty_text(content.schema.get("properties", {}).get(name, {})):
+        value = ""
     if encoding.style:
-        # An empty value is how a form clears a list or a map.
-        clears = encoding.style.name == "deepObject" or not encoding.style.explode
-        return styles.pairs(name, value, encoding.style) or ([(styles.escaped(name), "")] if clears else [])
+        return styles.pairs(name, value, encoding.style)
     texts = (_field_text(item, encoding.content_type) for item in styles.present(value))
     return [(styles.escaped(name), styles.escaped(text)) for text in texts]
+
+
+def _clears_with_empty_text(field: Schema) -> bool:
+    """A form cannot spell an empty list. Stripe's spec offers the empty text for it."""
+    return any(branch.get("enum") == [""] for branch in field.get("anyOf", ()))
 
 
 def _field_text(value: Json, media_type: str | None) -> str:

@@ -157,6 +157,12 @@ class Builder:
     @cached_property
     def _accept(self) -> str:
         """JSON where the operation has it. Anything else is still welcome, since errors come in any type."""
-        offered = [name for name in self._operation.response_types if HEADER_VALUE.fullmatch(name)]
-        concrete = (name for name in offered if name and "*" not in name)
-        return f"{min(concrete, key=media.preference, default='application/json')}, */*;q=0.8"
+        declared = (
+            p for p in self._operation.parameters if (p.location, p.name.lower()) == ("header", "accept")
+        )
+        # A server that lists the values of the header may compare it whole.
+        listed = [value for parameter in declared for value in parameter.schema.get("enum", ())]
+        offered = map(str, listed or self._operation.response_types)
+        concrete = (name for name in offered if name and "*" not in name and HEADER_VALUE.fullmatch(name))
+        best = min(concrete, key=media.preference, default="application/json")
+        return best if best in listed else f"{best}, */*;q=0.8"
