@@ -1,0 +1,111 @@
+import random
+
+import pytest
+
+from gateway.calls.results.paging import NextPage, next_page, page_items, page_total
+
+URL = "http://api.test/v1/things"
+ROWS = [{"id": "a"}, {"id": "b"}]
+
+
+def after(data, takes="", headers=None, **arguments):
+    inputs = {name: name for name in takes.split()}
+    return next_page(url=URL, headers=headers or {}, data=data, arguments=arguments, inputs=inputs)
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        {"next": "?page=2"},
+        {"links": {"next": "/v1/things?page=2"}},
+        {"links": [{"rel": "next", "href": URL + "?page=2"}]},
+        {"_links": {"next": {"href": "things?page=2"}}},
+        {"@odata.nextLink": URL + "?page=2"},
+        {"next_page": {"uri": URL + "?page=2"}},
+        {"next_page_uri": "/v1/things?page=2"},
+    ],
+)
+def test_body_links(around):
+    assert after({"things": ROWS, **around}, "page") == NextPage({"page": 2}, URL + "?page=2")
+    assert after({"things": ROWS, **around}) == NextPage(None, URL + "?page=2")
+
+
+def test_headers():
+    link = f'<{URL}?page=9>; rel="last", <{URL}?page=2&ids=1,2>; rel="next"'
+    assert after(ROWS, "page", {"link": link}).arguments == {"page": 2}
+    assert after(ROWS, "page", {"link": f'<{URL}?page=1>; rel="prev"'}) is None
+    assert after({"data": ROWS}, "_token", {"next-page": URL + "?_token=07"}).arguments == {"_token": "07"}
+    assert after(ROWS, "page", {"x-next-page": "3"}) == NextPage({"page": 3})
+    assert after(ROWS, "page", {"x-next-page": ""}) is None
+    assert after(ROWS, "cursor", {"x-next-cursor": "c"}) == NextPage({"cursor": "c"})
+
+
+@pytest.mark.parametrize(
+    ("around", "name", "value"),
+    [
+        ({"response_metadata": {"next_cursor": "c"}}, "cursor", "c"),
+        ({"nextPageToken": "c"}, "pageToken", "c"),
+        ({"metadata": {"continue": "c"}}, "continue", "c"),
+        ({"next_marker": "c"}, "marker", "c"),
+        ({"pageInfo": {"hasNextPage": True, "endCursor": "c"}}, "after", "c"),
+        ({"has_more": True}, "starting_after", "b"),
+        ({"total": 3}, "offset", 2),
+        ({"total": 3}, "page", 2),
+        ({"number": 0, "totalPages": 2}, "page", 1),
+    ],
+)
+def test_cursors_and_counts(around, name, value):
+    assert after({"things": ROWS, **around}, name) == NextPage({name: value})
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        {"next": None},
+        {"response_metadata": {"next_cursor": ""}},
+        {"pageInfo": {"hasNextPage": False, "endCursor": "c"}},
+        {"total": 2},
+        {"page": 0, "nbPages": 1},
+    ],
+)
+def test_last_pages(around):
+    assert after({"items": ROWS, **around}, "page cursor") is None
+
+
+def test_a_short_page_proves_nothing():
+    assert after(ROWS, "offset limit", offset=4, limit=50) == NextPage({"offset": 6}, certain=False)
+    assert after(ROWS, "page limit", {"x-total-count": "90"}, page=2, limit=50).arguments == {"page": 3}
+    assert after(ROWS, "page limit", {"x-total-count": "52"}, page=2, limit=50) is None
+    assert after([], "offset") is None
+    assert after(ROWS, "from") is None
+
+
+def test_more_that_cannot_be_asked_for():
+    assert after({"data": ROWS, "has_more": True}) == NextPage()
+
+
+def test_one_object_is_no_page():
+    order = {"id": 7, "items": ROWS, "total": 30, "next": "/orders/8"}
+    assert (page_items(order), page_total({}, order), after(order, "page")) == (None, None, None)
+    assert after({"step": 1, "next": "/steps/2"}, "page") is None
+
+
+def test_rows_and_totals():
+    for data in (ROWS, {"features": ROWS, "links": [1, 2, 3]}, {"_embedded": {"orders": ROWS}}):
+        assert page_items(data) is ROWS
+    assert page_total({"x-total-count": "9"}, ROWS) == 9
+    assert page_total({}, {"data": {"items": ROWS, "totalCount": 9}}) == 9
+
+
+def test_odd_responses_never_raise():
+    rng = random.Random(1)
+    keys = ["next", "links", "meta", "total", "page", "offset", "cursor", "has_more", "data", "next_page"]
+
+    def odd(depth):
+        if depth and rng.random() < 0.5:
+            return {key: odd(depth - 1) for key in rng.sample(keys, 3)}
+        return rng.choice([None, True, -1, 5, 1.5, "²", "http://[", "?page=x", [None], ROWS, [{"rel": []}]])
+
+    for _ in range(2000):
+        found = after(odd(3), rng.choice(["page", "offset", "cursor after"]), page=odd(0))
+        assert found is None or isinstance(found, NextPage)

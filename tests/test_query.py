@@ -1,0 +1,78 @@
+import pytest
+
+from gateway.calls.results.query import QUERY_HELP, select
+from gateway.errors import ToolError
+
+ROWS = [
+    {"n": 1, "state": "open", "body": None, "ok": True, "labels": [{"name": "bug"}, {"name": "ui"}]},
+    {"n": 6, "state": "open", "body": "A=1 Crash", "ok": False, "labels": [{"name": "bug"}]},
+    {"n": 9, "state": "closed", "body": "closed", "ok": False, "labels": []},
+]
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("length([?state=='open'])", 2),
+        ('length([?state=="open"])', 2),
+        ("[?state='open' && n>5.5].n", [6]),
+        ("[?ok==true].n", [1]),
+        ('[?state=="body"].n', [9]),
+        ("length([?gone==null])", 3),
+        ("length([?!gone])", 3),
+        ("[?contains(lower(body),'a=1 crash')].n", [6]),
+        ('[?contains(labels[].name,"bug")].n', [1, 6]),
+        ("[?labels[?name=='ui']].{n:n}", [{"n": 1}]),
+        ("count_by(@,&labels[].name)", {"bug": 2, "ui": 1}),
+        ("unique([].state)", ["open", "closed"]),
+        ("[1:].n", [6, 9]),
+    ],
+)
+def test_selects(expression, expected):
+    assert select(ROWS, expression) == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [("[0:3]", "one"), ("lines(@)[1:]", ["Two", "three"]), ("grep(@,'two')", ["1: Two"])],
+)
+def test_text(expression, expected):
+    assert select("one\nTwo\nthree", expression) == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "advice"),
+    [
+        ("[?state==open]", "write 'open'"),
+        ("[?stat=='open']", "Did you mean state"),
+        ("[?n=='6']", "a number with text"),
+        ("[?contains(labels,'bug')]", "field inside"),
+        ("items[?n>5]", "a list of 3"),
+        ("length(items)", "a list of 3"),
+        ("[?n>1 and ok]", "&&"),
+        ("count(@)", "count_by"),
+        ("", "empty"),
+        ("[::0]", "zero"),
+        ("&n", "cannot be applied"),
+        ("(" * 999, "deeply"),
+        ("a" * 1001, "shorter"),
+        ("[@,@]|" * 60 + "@", "too much"),
+        ("{a:@,b:@}|" * 60 + "@", "too much"),
+        ("[@,@][]|" * 60 + "@", "too much"),
+        ("to_string(to_array(@))|" * 40 + "@", "too much"),
+        ("to_string(@)|" + 'join(@,`["","",""]`)|' * 40 + "@", "too much"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_errors_say_what_to_do(expression, advice):
+    with pytest.raises(ToolError, match=advice):
+        select(ROWS, expression)
+
+
+def test_large_data_has_a_larger_allowance():
+    rows = [{"id": n, "odd": n % 2} for n in range(40_000)]
+    assert select(rows, "length([?odd==1].{id:id,row:@})") == 20_000
+
+
+def test_help_is_short():
+    assert len(QUERY_HELP) <= 350
