@@ -51,7 +51,7 @@ class Secrets:
         if len(secret) < _SHORTEST and not always:
             self._whole[secret] = encode(secret)
             return
-        texts = [secret.rstrip("=")] if always else [secret, *_inside_base64(secret)]
+        texts = [secret, secret.rstrip("=")] if always else [secret, *_inside_base64(secret)]
         self._forms[secret] = [_Form(text) for text in texts if text]
         if len(self._forms) > self._lasting + _MOST_KEPT:  # a token that expired long ago
             del self._forms[list(self._forms)[self._lasting]]
@@ -140,7 +140,7 @@ def _any_spelling(char: str) -> str:
     """A pattern for the character as it is, and as a URL, JSON or HTML escapes it, once or twice."""
     if char.isascii() and char.isalnum():
         return char
-    backslashes = r"\\{1,4}"
+    backslashes = r"\\{1,7}"
     units = char.encode("utf-16-be").hex(" ", 2).split()
     spellings = (
         "".join(f"%(?:25)?{byte:02X}" for byte in char.encode()),
