@@ -8,7 +8,7 @@ PYTHON_PEERS = {
     # uvicorn picks up uvloop and httptools by itself, so FastMCP is served as fast as we are.
     "fastmcp": ("fastmcp==4.2.*", "pyyaml", "uvloop", "httptools"),
     "adk": ("google-adk==2.17.*", "pyyaml"),
-    "utcp": ("utcp-http==1.2.*", "pyyaml"),
+    "utcp": ("utcp==1.2.*", "utcp-http", "pyyaml"),
     "mcp2cli": ("mcp2cli==3.8.*",),
 }
 IVO = "@ivotoby/openapi-mcp-server"

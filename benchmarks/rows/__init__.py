@@ -1,0 +1,1 @@
+"""The measurements. Each function takes the workbench and yields rows of the table."""
