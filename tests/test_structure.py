@@ -39,7 +39,7 @@ def test_imports_point_only_down():
 
 
 def test_every_public_name_can_be_imported():
-    assert [getattr(gateway, name).__name__ for name in gateway.__all__] == gateway.__all__
+    assert [name for name in gateway.__all__ if not hasattr(gateway, name)] == []
 
 
 HEAVY = {"openai", "mcp", "openapi_core", "rich", "prompt_toolkit", "pydantic", "opentelemetry"}

@@ -56,6 +56,7 @@ def _options(
 
 def main() -> None:
     gc.disable()  # until the spec is loaded: collecting what is about to be kept only costs time
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own CLI, which imports rich
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     logging.getLogger("gateway").addHandler(WarningHandler(logging.WARNING))

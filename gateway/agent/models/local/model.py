@@ -22,10 +22,18 @@ _CONTEXT_TOKENS = 8192
 _DEFAULT_TEMPLATE = Path(__file__).with_name("smollm2.jinja")
 # A processor can take minutes to read a full context before the first token.
 _STALL_SECONDS = 1800
+_NO_CALL = "root ::= [^<]+"
 
 
 def is_installed() -> bool:
     return all(find_spec(package) for package in _PACKAGES)
+
+
+class _LlamaClient(ChatCompletionsModel):
+    def _body(self, messages: Sequence[Message], tools: Sequence[JsonObject]) -> JsonObject:
+        body = super()._body(messages, tools)
+        # Asked for its last word, a small model would copy the markup of its earlier calls.
+        return body | {"grammar": _NO_CALL} if not tools and self.name == DEFAULT_NAME else body
 
 
 class LocalModel(Model):
@@ -70,7 +78,7 @@ class LocalModel(Model):
                 key = secrets.token_urlsafe()
                 template = _DEFAULT_TEMPLATE.read_text("utf-8") if self._is_default else ""
                 self._server = await asyncio.to_thread(_start_server, path, key, template)
-                self._client = ChatCompletionsModel(
+                self._client = _LlamaClient(
                     self.provider,
                     self.name,
                     f"{self._server.listening_address}/v1",
