@@ -104,9 +104,7 @@ async def test_no_write_is_applied_twice_or_wrongly_reported_done(tmp_path, monk
                 entries = await trail(gateway)
             await asyncio.sleep(0.1)  # for the writes that the proxy still held back
     counts = Counter((outcome, ledger.applied[name]) for name, outcome in outcomes.items())
-    print(
-        f"\n{honours_key=}: {proxy.tries.total()} requests; (outcome, times applied): {sorted(counts.items())}"
-    )
+    print(f"\n{honours_key=}: {proxy.tries.total()} requests; (outcome, applied): {sorted(counts.items())}")
     assert max(ledger.applied.values()) == 1
     assert not counts["done", 0]
     assert counts["done", 1] and counts["unknown", 1] and counts["unknown", 0] + counts["failed", 0]

@@ -86,3 +86,10 @@ async def test_python_tools_are_masked(tmp_path, home):
         results = [await gateway.call("card", {"how": how}) for how in ("return", "expected", "other")]
         assert CARD.encode() not in stored_bytes(home)
     assert results[0].data == {"kept": 1} and "kept" in results[1].text and CARD not in results[1].text
+
+
+async def test_a_name_inside_another_word_masks_nothing(tmp_path):
+    async with depot(tmp_path, in_turn({"valid": "valid: 1"}), mask=["id"]) as (gateway, _):
+        assert (await gateway.call("listItems")).data == {"valid": "valid: 1"}
+        await gateway.call("listItems", {"page": "x"})
+        assert (await trail(gateway))[-1].detail.startswith("Invalid arguments")

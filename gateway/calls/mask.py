@@ -68,11 +68,15 @@ class Mask:
         return table.getvalue()
 
     def is_named_in(self, text: str) -> bool:
-        return any(map(text.lower().__contains__, self.names))
+        return any(map(text.lower().__contains__, self.names)) and self._word.search(text) is not None
 
     @cached_property
     def _any_name(self) -> str:
         return f"(?:{'|'.join(map(re.escape, sorted(self.names)))})"
+
+    @cached_property
+    def _word(self) -> re.Pattern[str]:
+        return re.compile(rf"(?i)(?<!\w){self._any_name}(?!\w)")
 
     @cached_property
     def _element(self) -> re.Pattern[str]:

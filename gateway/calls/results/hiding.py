@@ -46,7 +46,9 @@ def scrub(result: Result, secrets: Secrets) -> None:
 def _scrub_json(result: Result, secrets: Secrets) -> None:
     text = result.content
     # An escape that JSON does not need can hide a secret from a look at the bytes.
-    if secrets.occurs_in(encode(result.data) if b"\\u" in text or b"\\/" in text else text):
+    if b"\\" in text and (b"\\u" in text or b"\\/" in text):  # one byte is far quicker to look for
+        text = encode(result.data)
+    if secrets.occurs_in(text):
         with collector_paused():
             result.data = secrets.scrubbed(result.data)
         result.content = encode(result.data)  # even if the value is the same: a repeated key can hold one
