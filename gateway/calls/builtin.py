@@ -1,8 +1,7 @@
 """The tools that the gateway adds for a model. They never appear in an export."""
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from gateway.calls.python_job import CallContext
 from gateway.calls.results.query import QUERY_HELP, select
 from gateway.calls.results.result import Result
 from gateway.errors import ToolError, did_you_mean
@@ -13,6 +12,9 @@ from gateway.store import results
 from gateway.tools.portable import portable
 from gateway.tools.python import Context, tool
 from gateway.tools.tool import Tool, arguments_schema
+
+if TYPE_CHECKING:  # listing these tools must not wait for the HTTP client's import
+    from gateway.calls.python_job import CallContext
 
 SEARCH, DESCRIBE, QUERY, ALL_PAGES = (
     "gateway_search",
@@ -87,8 +89,8 @@ async def _all_pages(
 BUILTINS: dict[str, Tool] = {entry.name: entry for entry in (_search, _describe, _query, _all_pages)}
 
 
-def _own(context: Context) -> CallContext:
-    return cast(CallContext, context)
+def _own(context: Context) -> "CallContext":
+    return cast("CallContext", context)
 
 
 def _selected(result: Result, expression: str) -> Result:
