@@ -20,6 +20,7 @@ from gateway.urls import is_sign_in, origin, resolved
 _IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
 _MAX_HEADER_BYTES = 65_536
 _MAX_EVENT_BYTES = 4 * 2**20
+_WITH_BODY = ("POST", "PUT", "PATCH")
 _STREAM_MARKS = ("event-stream", "ndjson", "jsonl", "json-seq", "stream=", "stream+json")
 _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.InvalidURL, httpx.InvalidURL)
 _CERTIFICATE_FIX = "if the server wants a client certificate, set tls.cert and tls.key"
@@ -94,12 +95,7 @@ class Transport:
         chunks: list[bytes] = []
         try:
             async with asyncio.timeout_at(deadline):
-                request = httpx.Request(
-                    method if method.isupper() else _Verbatim(method),
-                    url,
-                    headers=[*_usual(headers), *headers],
-                    content=body,
-                )
+                request = _request(method, httpx.URL(url), headers, body)
                 if self._auth and not anonymous:
                     raw, added = await self._authenticated(request, self._auth)
                 else:
@@ -225,11 +221,20 @@ def _fault(error: Exception, received: Response | None) -> TransportFault:
     return TransportFault(f"the {received.status} answer broke off" if received else reason, sent=True)
 
 
-def _usual(headers: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    named = any(name.lower() == "user-agent" for name, _ in headers)
-    return (
-        [("Accept-Encoding", "gzip")] if named else [("Accept-Encoding", "gzip"), ("User-Agent", "gateway")]
-    )
+def _request(
+    method: str, url: httpx.URL, headers: Sequence[tuple[str, str]], body: bytes | None
+) -> httpx.Request:
+    """With its framing set here, which takes half the time that httpx takes to work it out."""
+    usual = {"host": url.netloc.decode(), "accept-encoding": "gzip", "user-agent": "gateway"}
+    for name, _ in headers:
+        usual.pop(name.lower(), None)
+    framing = [("content-length", str(len(body or b"")))] if body or method in _WITH_BODY else []
+    given = [header for header in headers if header[0].lower() not in ("content-length", "transfer-encoding")]
+    fields = [*usual.items(), *given, *framing]
+    request = httpx.Request(_Verbatim(method), url, headers=fields, stream=httpx.ByteStream(body or b""))
+    request.headers.encoding = "ascii"
+    request.read()
+    return request
 
 
 def is_stream(response: Response) -> bool:

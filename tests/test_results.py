@@ -8,6 +8,7 @@ from gateway.calls.scope import Scope
 from tests.support.command import gateway as run
 from tests.support.depot import configured, depot, in_turn
 from tests.support.server import Reply, Server
+from tests.support.specs import operation, parameter, spec
 
 pytestmark = pytest.mark.anyio
 JSON = {"Content-Type": "application/json"}
@@ -154,6 +155,17 @@ async def test_pages_that_go_wrong_are_told(tmp_path, trouble, ok, told):
     async with depot(tmp_path, pages(5, trouble)) as (gateway, _):
         result = await gateway.call("listItems", all_pages=True)
     assert (result.ok, len(result.data)) == (ok, 10) and told in result.facts["incomplete"]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+async def test_pages_that_may_count_from_0_are_all_gathered_once(tmp_path, first):
+    def answer(received):
+        index = max(int(dict(received.query).get("page", first)) - first, 0)
+        return [[1, 2], [3, 4], [5], []][index]
+
+    page = parameter("page", schema={"type": "integer", "minimum": 0})
+    async with depot(tmp_path, answer, spec({"GET /items": operation("listItems", page)})) as (gateway, _):
+        assert (await gateway.call("listItems", all_pages=True)).data == [1, 2, 3, 4, 5]
 
 
 async def test_a_guessed_page_past_the_end_is_no_failure(tmp_path):

@@ -32,6 +32,7 @@ class Attempt:
 
     async def record_intent(self, digest: str) -> None:
         """Notes a write as unknown, which stays true if the process dies while it is under way."""
+        self._started = time.perf_counter()  # the wait for a yes is no part of its duration
         self._digest, self._is_repeat = digest, digest in self.scope.writes
         self.scope.writes.setdefault(digest, "unknown")
         try:

@@ -1,5 +1,6 @@
 """The tools that the gateway adds for a model. They never appear in an export."""
 
+import asyncio
 from typing import TYPE_CHECKING, cast
 
 from gateway.calls.results.query import QUERY_HELP, select
@@ -69,7 +70,7 @@ async def _query(handle: str, expression: str, context: Context) -> Result:
         raise ToolError(
             "There is no result with that handle, or it has expired. Make the call again."
         ) from None
-    return _selected(Result(data=whole), expression)
+    return await _selected(Result(data=whole), expression)
 
 
 @tool(
@@ -83,7 +84,9 @@ async def _all_pages(
     tool: str, context: Context, arguments: JsonObject | None = None, expression: str = ""
 ) -> Result:
     result = await _own(context).call(tool, arguments, all_pages=True)
-    return _selected(result, expression) if result.ok and expression and result.kind == "json" else result
+    return (
+        await _selected(result, expression) if result.ok and expression and result.kind == "json" else result
+    )
 
 
 BUILTINS: dict[str, Tool] = {entry.name: entry for entry in (_search, _describe, _query, _all_pages)}
@@ -93,8 +96,8 @@ def _own(context: Context) -> "CallContext":
     return cast("CallContext", context)
 
 
-def _selected(result: Result, expression: str) -> Result:
-    value: Json = select(result.data, expression)
+async def _selected(result: Result, expression: str) -> Result:
+    value: Json = await asyncio.to_thread(select, result.data, expression)
     return Result(status=result.status, data=value, kind="json", content=encode(value), facts=result.facts)
 
 

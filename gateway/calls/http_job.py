@@ -139,6 +139,7 @@ class HttpJob(Job):
 
     def _mask_with_paging(self, result: Result, url: str, arguments: JsonObject) -> None:
         """The way to the next page is found before masking, and shown only if it needs nothing masked."""
+        arguments = self.tool.zero_based | arguments
         find = partial(next_page, url=url, arguments=arguments, inputs=self.tool.paging_inputs)
         self.next_page = following = find(headers=result.headers, data=result.data)
         mask = self.backend.mask

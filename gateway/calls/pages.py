@@ -28,6 +28,7 @@ class _Gathering:
         self._result = Result(status=first.status, headers=first.headers, kind="json")
         self._total = first.facts.get("total")
         self._rows, self._pages, self._size = list(rows), 1, len(first.content)
+        self._skipped = False
         self._seen = {hash(encode(rows))}
 
     async def finish(self) -> Result:
@@ -58,6 +59,9 @@ class _Gathering:
             raise _Missing(f"page {self._pages + 1} is not JSON")
         if rows := page_items(page.data):
             if (mark := hash(encode(rows))) in self._seen:
+                if self._pages == 1 and self._job.tool.zero_based and not self._skipped:
+                    self._skipped = True
+                    return True  # a server that counts from 1 takes page 0 for page 1
                 if following.certain:
                     raise _Missing("the API gave the same page again")
                 return False

@@ -20,11 +20,10 @@ class Validator:
     """Validates against any schema of one spec."""
 
     def __init__(self, schemas: Schemas) -> None:
-        def reference(validator: Any, name: str, value: Json, schema: Schema) -> _Errors:
-            yield from validator.descend(value, schemas.resolve({"$ref": name}))
-
         keywords = {
-            "$ref": reference,
+            "$ref": lambda _, name, value, schema: self._errors(schemas.resolve({"$ref": name}), value),
+            "properties": self._properties,
+            "items": self._items,
             "pattern": _pattern,
             "patternProperties": _pattern_properties,
             "additionalProperties": _additional_properties,
@@ -45,6 +44,23 @@ class Validator:
         if (validator := self._by_schema.get(id(schema))) is None:
             validator = self._by_schema[id(schema)] = self._root.evolve(schema=schema)
         return validator.iter_errors(value)  # type: ignore[no-any-return]
+
+    # These two descend through `_errors`, where jsonschema would make a new validator for each value.
+
+    def _properties(self, _: Any, fields: dict[str, Schema], value: Json, schema: Schema) -> _Errors:
+        for name, item in value.items() if isinstance(value, dict) else ():
+            for error in self._errors(fields[name], item) if name in fields else ():
+                error.path.appendleft(name)
+                yield error
+
+    def _items(self, validator: Any, row: Schema | bool, value: Json, schema: Schema) -> _Errors:
+        if isinstance(row, bool) or "prefixItems" in schema:
+            yield from Draft202012Validator.VALIDATORS["items"](validator, row, value, schema)
+            return
+        for index, item in enumerate(value) if isinstance(value, list) else ():
+            for error in self._errors(row, item):
+                error.path.appendleft(index)
+                yield error
 
 
 def _pattern(validator: Any, pattern: str, value: Json, schema: Schema) -> _Errors:

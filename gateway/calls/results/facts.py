@@ -31,6 +31,8 @@ def failure(tool: EndpointTool, response: Response, result: Result, *, had_crede
         return f"{said} The base URL replaces the spec's own path, {path}. {fix}"
     if target and not same_origin(target, response.url):
         return f"{said} It redirects to another origin, which is not followed."
+    if status >= 500 and tool.effect != "read":
+        return f"{said} It may have acted before it failed, so check with a read before any repeat."
     return said
 
 
