@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ def read_file(path: Path) -> bytes:
             raw = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES)  # a pipe has no size
         if raw.startswith(b"\x1f\x8b"):
             raw = zlib.decompressobj(31).decompress(raw, MAX_BYTES + 1)
-    except (OSError, zlib.error) as error:
+    except (OSError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise SpecError(f"Cannot read {path}: {reason}. Check the path.") from None
     if max(size, len(raw)) > MAX_BYTES:
@@ -54,7 +55,7 @@ def parse(raw: bytes, name: str, *, settings: bool = False) -> Json:
 
             return parse_yaml(raw, name, settings=settings)
     except RecursionError:
-        raise SpecError(f"{name} is nested too deeply. Move inner parts out, behind $ref.") from None
+        raise nested_too_deeply(name) from None
     except json.JSONDecodeError as error:
         place = f"{name}, line {error.lineno}, column {error.colno}"
         raise SpecError(f"{place}: broken JSON ({error.msg}). Correct it there.") from None
@@ -65,13 +66,21 @@ def parse(raw: bytes, name: str, *, settings: bool = False) -> Json:
         raise SpecError(f"{name} cannot be read: {error}") from None
 
 
+def nested_too_deeply(name: str) -> SpecError:
+    return SpecError(f"{name} is nested too deeply. Move inner parts out, behind $ref.")
+
+
 def _parse_json(raw: bytes) -> Json:
     try:
         return jsontext.decode(raw)
     except ValueError:
         # The slow parser names the line, and takes what generators emit: NaN and halves of emoji.
-        value = json.loads(raw.decode(), strict=False, parse_constant=str)
+        value = json.loads(raw.decode(), strict=False, parse_constant=str, parse_float=_finite)
         return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _finite(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 PyYAML's own loader is YAML 1.1 (`no` is false, `12:30` is 750) and is many times slower.
 """
 
+import json
 import re
 from typing import Any
 
@@ -15,6 +16,7 @@ from gateway.jsontext import Json
 
 MAX_DEPTH = 400
 MAX_ALIASED_VALUES = 2_000_000
+_CHARACTERS_PER_VALUE = 64  # long text counts as several values
 
 _NULLS = dict.fromkeys(("", "~", "null", "Null", "NULL"))
 _WORDS = (
@@ -25,15 +27,20 @@ _NUMBER_START = frozenset("0123456789+-.")
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
+_TAB_OPENING_BLOCK = re.compile(rb"([|>][-+]?(?: *\r?\n)+ +)\t[\t ]*")
+_ESCAPED_PAIR = re.compile(rb"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 
 
 def parse_yaml(raw: bytes, name: str, *, settings: bool) -> Json:
-    # Text pasted from Windows brings these, and libyaml would refuse the whole document for one.
-    raw = _C1_CONTROL.sub(b" ", raw)
+    # Pasted text brings these. libyaml refuses the whole document for one, or takes it for a line break.
+    raw = _C1_CONTROL.sub(b" ", raw).replace("\u2028".encode(), b" ").replace("\u2029".encode(), b" ")
     try:
-        return _build(CParser(raw), settings)
+        try:
+            return _build(CParser(raw), settings)
+        except yaml.scanner.ScannerError:
+            return _build(CParser(_respelt(raw)), settings)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
@@ -46,6 +53,12 @@ def parse_yaml(raw: bytes, name: str, *, settings: bool) -> Json:
         ) from None
 
 
+def _respelt(raw: bytes) -> bytes:
+    """Without the two things that YAML 1.2 allows, real specs have, and libyaml cannot scan."""
+    raw = _TAB_OPENING_BLOCK.sub(rb"\1", raw)
+    return _ESCAPED_PAIR.sub(lambda pair: json.loads(b'"%b"' % pair[0].lower()).encode(), raw)
+
+
 def _build(parser: Any, settings: bool) -> Json:
     """One flat loop, since it runs for every value of a document that may hold millions."""
     next_event, scalar_event = parser.get_event, events.ScalarEvent
@@ -53,7 +66,7 @@ def _build(parser: Any, settings: bool) -> Json:
     documents: list[Json] = []
     parent: Any = documents
     key: Any = None  # None in a list; in a mapping, the key that awaits its value, or _NO_KEY
-    stack: list[tuple[Any, Any, str | None, int]] = []
+    stack: list[tuple[Any, Any, Any, int]] = []
     anchors: dict[str, tuple[Json, int]] = {}
     count = aliased = 0
     while event := next_event():
@@ -63,7 +76,7 @@ def _build(parser: Any, settings: bool) -> Json:
             if key is _NO_KEY:
                 key = _MERGE if value == "<<" and not event.style else value
                 if event.anchor:
-                    anchors[event.anchor] = value, 1
+                    anchors[event.anchor] = value, _weight(event, event)
                 if settings and key in parent:
                     raise _fault(event, f"the key {key!r} is repeated", "Join the two.")
                 continue
@@ -72,26 +85,27 @@ def _build(parser: Any, settings: bool) -> Json:
                     value = words[value]
                 elif value[:1] in number_start:
                     value = _number(value)
+            if settings and (event.tag or "").startswith("!"):
+                raise _fault(event, "a value starts with !", "Quote it.")
             if event.anchor:
-                anchors[event.anchor] = value, 1
+                anchors[event.anchor] = value, _weight(event, event)
         elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
             if len(stack) >= MAX_DEPTH:
                 raise _fault(
                     event, f"nested over the limit of {MAX_DEPTH} levels", "Use $ref for inner parts."
                 )
-            stack.append((parent, key, event.anchor, count))
+            stack.append((parent, key, event, count))
             parent, key = ({}, _NO_KEY) if kind is events.MappingStartEvent else ([], None)
             continue
         elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
             value = parent
-            parent, key, anchor, count_before = stack.pop()
-            if anchor:
-                anchors[anchor] = value, count - count_before + 1
+            parent, key, start, count_before = stack.pop()
+            if start.anchor:
+                anchors[start.anchor] = value, count - count_before + _weight(start, event)
         elif kind is events.AliasEvent:
             if event.anchor not in anchors:
-                raise _fault(
-                    event, f"*{event.anchor} has no finished anchor before it", "Quote it if it is text."
-                )
+                # It goes unnamed, since it may be a password that starts with a star.
+                raise _fault(event, "an alias has no finished anchor before it", "Quote it if it is text.")
             value, size = anchors[event.anchor]
             count += size
             aliased += size
@@ -117,6 +131,10 @@ def _build(parser: Any, settings: bool) -> Json:
                 parent[key] = value
             key = _NO_KEY
     return documents[0] if documents else None
+
+
+def _weight(first: Any, last: Any) -> int:
+    return 1 + int(last.end_mark.index - first.start_mark.index) // _CHARACTERS_PER_VALUE
 
 
 def _number(text: str) -> Json:

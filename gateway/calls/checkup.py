@@ -1,17 +1,20 @@
 """What `gateway check` finds."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from gateway.calls.arguments.ecma import compiled
-from gateway.calls.auth.choice import choose, how_to_supply, unused_credentials
+from gateway.calls.auth.advice import how_to_supply, unused_credentials
+from gateway.calls.auth.choice import choose
+from gateway.calls.gateway import Gateway
 from gateway.config.settings import Unset
 from gateway.errors import ConfigError
 from gateway.jsontext import encode
 from gateway.spec.model import Finding, Level, Schema
-from gateway.spec.schemas import subschemas
+from gateway.spec.walking import subschemas
 from gateway.tools.api import Api
-from gateway.tools.catalog import Catalog
 from gateway.tools.effects import names_no_item
 from gateway.tools.endpoint import EndpointTool
 from gateway.tools.portable import MAX_SCHEMA_BYTES
@@ -20,125 +23,142 @@ from gateway.urls import bare
 _BYTES_PER_TOKEN = 4
 _HUGE_SCHEMA = MAX_SCHEMA_BYTES // 2
 
+_Rule = tuple[Level, Callable[[EndpointTool], object], str, str]
+"""How grave it is, whether a tool has the problem, the problem and its fix."""
 
-def examine(catalog: Catalog, *, validate: bool, most_names: int) -> tuple[list[str], list[Finding]]:
-    """Lines that sum the tools up, and the findings. One that many tools share names `most_names` of them."""
+
+def examine(gateway: Gateway, *, validate: bool, most_names: int) -> tuple[list[str], list[Finding]]:
+    """Lines that sum the tools up, and the findings. One that tools share names `most_names` of them."""
+    catalog = gateway.catalog
     sizes = {name: len(encode(tool.definition())) for name, tool in catalog.tools.items()}
     summary: list[str] = []
-    findings: list[Finding] = []
+    findings = list(_unset(gateway.settings))
     for api in catalog.apis:
-        tools = [
-            tool for tool in catalog.tools.values() if isinstance(tool, EndpointTool) and tool.api is api
-        ]
+        tools = [tool for tool in gateway.tools if isinstance(tool, EndpointTool) and tool.api is api]
         try:
             address = bare(api.address)
         except ConfigError as error:
             address = "an unknown address"
             findings.append(Finding("servers", "No call can be made yet.", str(error)))
-        summary.append(
-            f"{api.spec.title} (OpenAPI {api.spec.version}) from {api.spec.place}, called at {address}"
-        )
-        for level, group, problem, fix in (*_credentials(api, tools), *_tools(api, tools, sizes)):
-            if names := [tool.name for tool in group]:
-                place = ", ".join(names[:most_names]) + f" and {len(names) - most_names} more" * (
-                    len(names) > most_names
-                )
-                findings.append(Finding(place, problem, fix, level))
-        findings += (*unused_credentials(api), *_unset(api), *_patterns(tools))
+        spec = api.spec
+        summary.append(f"{spec.title} (OpenAPI {spec.version}) from {spec.place}, called at {address}")
+        for level, applies, problem, fix in (*_credential_rules(api, tools), *_tool_rules(api, sizes)):
+            if names := [tool.name for tool in tools if applies(tool)]:
+                findings.append(Finding(_listed(names, most_names), problem, fix, level))
+        findings += (*unused_credentials(api), *_missing_files(api), *_undefined_schemes(api))
+        findings += _patterns(tools)
         if validate:
             from gateway.calls.contract import violations
 
-            findings += violations(api.spec)
+            findings += violations(spec)
     effects = Counter(tool.effect for tool in catalog.tools.values())
     counts = ", ".join(f"{effects[effect]} {effect}" for effect in ("read", "write", "destructive"))
     summary.append(
-        f"{len(sizes)} tools ({counts}), {len(catalog.hidden)} hidden. All together cost about {sum(sizes.values()) // _BYTES_PER_TOKEN:,} tokens."
+        f"{len(sizes)} tools ({counts}), {len(catalog.hidden)} hidden. "
+        f"All together cost about {sum(sizes.values()) // _BYTES_PER_TOKEN:,} tokens."
     )
     return summary, [*catalog.findings, *findings]
 
 
-_Group = tuple[Level, Sequence[EndpointTool], str, str]
+def _listed(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def _credentials(api: Api, tools: list[EndpointTool]) -> Iterator[_Group]:
-    lacking: dict[str, list[EndpointTool]] = {}
-    given = {name.lower() for name in api.settings.headers}
+def _has_credential(tool: EndpointTool) -> bool:
+    api = tool.api
+    schemes = (api.schemes.get(name) for entry in api.alternatives(tool.operation) for name in entry)
+    headers = {scheme.wire_name.lower() for scheme in schemes if scheme} or {"authorization"}
+    if not headers.isdisjoint(map(str.lower, api.settings.headers)):
+        return True
+    with suppress(ConfigError):  # a stored sign-in is kept by address, which may be unknown
+        return bool(choose(api, tool.operation))
+    return False
+
+
+def _credential_rules(api: Api, tools: list[EndpointTool]) -> Iterator[_Rule]:
+    lacking: dict[str, set[EndpointTool]] = {}
     for tool in tools:
         alternatives = api.alternatives(tool.operation)
-        by_header = any(
-            api.schemes[n].wire_name.lower() in given
-            for entry in alternatives
-            for n in entry
-            if n in api.schemes
-        )
-        if alternatives and {} not in alternatives and not by_header and not choose(api, tool.operation):
-            lacking.setdefault(how_to_supply(api, tool.operation), []).append(tool)
+        if alternatives and {} not in alternatives and not _has_credential(tool):
+            lacking.setdefault(how_to_supply(api, tool.operation), set()).add(tool)
     for fix, group in lacking.items():
-        yield "warning", group, "No credential is set for this.", fix
-    if not api.schemes and tools and not choose(api, tools[0].operation) and "authorization" not in given:
-        yield (
-            "note",
-            tools,
-            "The spec declares no security, and no credential is set.",
-            f"If calls get 401: {how_to_supply(api, tools[0].operation)}",
-        )
+        yield "warning", group.__contains__, "No credential is set for this.", fix
+    if not api.schemes and tools and not _has_credential(tools[0]):
+        fix = f"If calls get 401: {how_to_supply(api, tools[0].operation)}"
+        yield "note", bool, "The spec declares no security, and no credential is set.", fix
 
 
-def _tools(api: Api, tools: list[EndpointTool], sizes: dict[str, int]) -> Iterator[_Group]:
-    mute = [tool for tool in tools if not (tool.operation.summary or tool.operation.description)]
-    yield (
-        "warning",
-        mute,
-        "No description, so a model sees only the method and path.",
-        "Add a summary, in the spec or an overlay.",
-    )
-    sweeping = [tool for tool in tools if tool.effect == "destructive" and names_no_item(tool.operation)]
-    yield (
-        "warning",
-        sweeping,
-        "This DELETE names no single item, and may remove everything.",
-        "Exclude it unless it is needed.",
-    )
-    for key in api.settings.bind:
-        free = [tool for tool in tools if not tool.takes(key)]
-        yield (
+def _tool_rules(api: Api, sizes: dict[str, int]) -> list[_Rule]:
+    return [
+        (
             "warning",
-            free,
-            f"bind does not constrain this: it has no {key}.",
-            "Exclude it if it can reach other people's data.",
-        )
-    huge = [tool for tool in tools if sizes[tool.name] > _HUGE_SCHEMA]
-    yield (
-        "note",
-        huge,
-        "The schema is huge, and may have been cut.",
-        "Trim it with an overlay, if a model struggles.",
-    )
-    made_up = [
-        tool
-        for tool in tools
-        if not tool.operation.operation_id or not tool.name.endswith(tool.operation.operation_id)
+            lambda tool: not (tool.operation.summary or tool.operation.description),
+            "No description, so a model sees only the method and path.",
+            "Add a summary, in the spec or an overlay.",
+        ),
+        (
+            "warning",
+            lambda tool: tool.effect == "destructive" and names_no_item(tool.operation),
+            "This DELETE names no single item, and may remove everything.",
+            "Exclude it unless it is needed.",
+        ),
+        *map(_unconstrained, api.settings.bind),
+        (
+            "note",
+            lambda tool: sizes[tool.name] > _HUGE_SCHEMA,
+            "The schema is huge, and may have been cut.",
+            "Trim it with an overlay, if a model struggles.",
+        ),
+        (
+            "note",
+            lambda tool: (
+                not (tool.operation.operation_id and tool.name.endswith(tool.operation.operation_id))
+            ),
+            "The name was made up or rewritten.",
+            "Give it a unique operationId of up to 64 letters, digits, _ and -.",
+        ),
+        (
+            "note",
+            lambda tool: tool.effect != "read" and tool.operation.method == "GET",
+            "This GET is treated as a write.",
+            "List it under `reads` if it changes nothing.",
+        ),
     ]
-    yield (
-        "note",
-        made_up,
-        "The name was made up or rewritten.",
-        "Give it a unique operationId of up to 64 letters, digits, _ and -.",
+
+
+def _unconstrained(key: str) -> _Rule:
+    return (
+        "warning",
+        lambda tool: not tool.takes(key),
+        f"bind does not constrain this: it has no {key}.",
+        "Exclude it if it can reach other people's data.",
     )
-    tightened = [tool for tool in tools if tool.effect != "read" and tool.operation.method == "GET"]
-    yield "note", tightened, "This GET is treated as a write.", "List it under `reads` if it changes nothing."
 
 
-def _unset(api: Api) -> Iterator[Finding]:
-    pending: list[object] = [api.settings]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Unset):
-            yield Finding("configuration", "A value is missing.", str(value))
-        elif isinstance(value, dict):
-            pending += value.values()
-        else:
-            pending += [getattr(value, name) for name in getattr(value, "__struct_fields__", ())]
+def _unset(value: object) -> Iterator[Finding]:
+    if isinstance(value, Unset):
+        yield Finding("configuration", "A value is missing.", str(value))
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _unset(item)
+    else:
+        for name in getattr(value, "__struct_fields__", ()):
+            yield from _unset(getattr(value, name))
+
+
+def _missing_files(api: Api) -> Iterator[Finding]:
+    tls = api.settings.tls
+    paths = [("tls.ca", tls.ca), ("tls.cert", tls.cert), ("tls.key", tls.key)]
+    for key, path in (*paths, *(("upload_folders", folder) for folder in api.settings.upload_folders)):
+        if path and not isinstance(path, Unset) and not os.path.exists(path):
+            yield Finding(f"apis.{api.name}.{key}", "There is nothing at that path.", "Correct it.", "error")
+
+
+def _undefined_schemes(api: Api) -> Iterator[Finding]:
+    entries = (entry for operation in api.spec.operations for entry in operation.security or ())
+    for name in sorted({name for entry in entries for name in entry} - api.spec.schemes.keys()):
+        fix = "Define it with an overlay, or say where the key goes in auth.header."
+        yield Finding("security", f"The scheme {name} is used, but not defined.", fix)
 
 
 def _patterns(tools: list[EndpointTool]) -> Iterator[Finding]:
@@ -152,9 +172,6 @@ def _patterns(tools: list[EndpointTool]) -> Iterator[Finding]:
                 seen[key] = schema
                 schema = tool.schemas.resolve(schema)
                 if "pattern" in schema and compiled(schema["pattern"]) is None:
-                    yield Finding(
-                        tool.name,
-                        f"The pattern {schema['pattern'][:80]} does not compile, and is not enforced.",
-                        "Correct it.",
-                    )
+                    problem = f"The pattern {schema['pattern'][:80]} does not compile, and is not enforced."
+                    yield Finding(tool.name, problem, "Correct it.")
                 pending += subschemas(schema)

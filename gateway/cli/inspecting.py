@@ -24,6 +24,7 @@ from gateway.errors import UsageError
 
 if TYPE_CHECKING:
     from gateway.spec.model import Finding
+    from gateway.tools.tool import Tool
 
 _MOST_WARNINGS = 20
 
@@ -107,35 +108,30 @@ def tools(
     if search is not None:
         embed_with_progress(gateway.catalog)
     found = gateway.tools[:limit] if search is None else gateway.search(search, limit or 10)
-    places = [
-        (tool.operation.method, tool.operation.path) if tool.operation else (None, None) for tool in found
-    ]
-    rows = zip(found, places, strict=True)
     if as_json:
-        keys = ("name", "method", "path", "summary", "effect", "renamed")
-        show_json(
-            pretty(
-                [
-                    dict(zip(keys, (t.name, *place, t.summary, t.effect, t.renamed), strict=True))
-                    for t, place in rows
-                ]
-            )
-        )
+        show_json(pretty(list(map(_entry, found))))
     elif found:
-        cells = (
-            (
-                t.name,
-                t.effect,
-                " ".join(filter(None, place)) or "Python",
-                "(deprecated) " * t.deprecated + t.summary,
-            )
-            for t, place in rows
-        )
-        table(("TOOL", "EFFECT", "ENDPOINT", "SUMMARY"), cells)
+        table(("TOOL", "EFFECT", "ENDPOINT", "SUMMARY"), map(_row, found))
     else:
         tell("No tool matches." if search is not None else "There are no tools.")
     if findings := gateway.catalog.findings:
         warn(f"{findings[0]}" + f" `gateway check` lists {len(findings) - 1} more." * (len(findings) > 1))
+
+
+def _entry(tool: "Tool") -> dict[str, object]:
+    return {
+        "name": tool.name,
+        "method": tool.operation and tool.operation.method,
+        "path": tool.operation and tool.operation.path,
+        "summary": tool.summary,
+        "effect": tool.effect,
+        "renamed": tool.renamed,
+    }
+
+
+def _row(tool: "Tool") -> tuple[str, ...]:
+    place = tool.operation.place if tool.operation else "Python"
+    return tool.name, tool.effect, place, "(deprecated) " * tool.deprecated + tool.summary
 
 
 def check(
@@ -157,7 +153,7 @@ def check(
     from gateway.calls.checkup import examine
 
     gateway = load(source, base_url, header, include, exclude, read_only, verbose)
-    summary, findings = examine(gateway.catalog, validate=validate, most_names=sys.maxsize if verbose else 5)
+    summary, findings = examine(gateway, validate=validate, most_names=sys.maxsize if verbose else 5)
     show("\n".join(summary))
     for level in ("error", "warning", "note"):
         for finding in findings:

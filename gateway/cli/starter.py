@@ -4,6 +4,8 @@ import re
 
 from gateway.calls.gateway import Gateway
 from gateway.calls.secrets import is_sensitive
+from gateway.config.settings import need
+from gateway.config.sources import UNNAMED_API
 from gateway.errors import ConfigError, UsageError
 from gateway.jsontext import Json, compact
 from gateway.spec.model import SecurityScheme
@@ -11,8 +13,8 @@ from gateway.tools.prose import plain
 
 
 def starter_config(gateway: Gateway) -> str:
-    if len(gateway.catalog.apis) != 1:
-        raise UsageError("init describes one API. Name its spec or its URL.")
+    if list(gateway.settings.apis) != [UNNAMED_API]:
+        raise UsageError("init describes one API, and that is a configuration. Name the spec or its URL.")
     (api,), settings = gateway.catalog.apis, gateway.settings
     name = re.sub(r"[^a-z0-9]+", "_", api.spec.title.lower())[:20].strip("_0123456789") or "api"
     try:
@@ -21,8 +23,8 @@ def starter_config(gateway: Gateway) -> str:
         address, known = "http://127.0.0.1:8000", False
     fixed = bool(api.settings.base_url) or (known and api.spec.discovered)
     headers = {
-        key: f"${{{name}_{key}}}".upper().replace("-", "_") if is_sensitive(key) else _literal(value)
-        for key, value in api.settings.headers.items()
+        key: _variable(name, key) if is_sensitive(key) else _literal(value)
+        for key, value in need(api.settings.headers).items()
     }
     write = next((tool.name for tool in gateway.tools if tool.effect == "write"), "createOrder")
     lines = [
@@ -37,16 +39,13 @@ def starter_config(gateway: Gateway) -> str:
             fixed,
             "" if known else "calls need this: the spec does not settle it",
         ),
-        "    # Until `auth` is set, GATEWAY_TOKEN, GATEWAY_API_KEY, GATEWAY_USERNAME and GATEWAY_PASSWORD apply.",
-        *(
-            _line("auth", example, False, "")
-            for example in _auth_examples(list(api.schemes.values()), name.upper())
-        ),
+        "    # Without `auth`, GATEWAY_TOKEN, GATEWAY_API_KEY, GATEWAY_USERNAME and GATEWAY_PASSWORD apply.",
+        *(_line("auth", example, False, "") for example in _auth_examples(list(api.schemes.values()), name)),
         _line("headers", headers or {"X-Tenant": "acme"}, bool(headers), "sent with every call"),
         _line(
             "include",
-            settings.include or ["GET /*"],
-            bool(settings.include),
+            settings.narrow_to or ["GET /*"],
+            bool(settings.narrow_to),
             "a name glob, tag:NAME or METHOD /path",
         ),
         _line("exclude", settings.exclude or ["DELETE /*"], bool(settings.exclude), ""),
@@ -60,6 +59,10 @@ def starter_config(gateway: Gateway) -> str:
         "# limits: {history: 50, steps: 20, timeout: 30, result_bytes: 16000}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _variable(prefix: str, key: str) -> str:
+    return "${" + re.sub(r"[^A-Z0-9]", "_", f"{prefix}_{key}".upper()) + "}"
 
 
 def _literal(text: str) -> str:
@@ -78,6 +81,6 @@ def _auth_examples(schemes: list[SecurityScheme], prefix: str) -> list[dict[str,
         kinds += [("client_id", "client_secret")] * ("client_credentials" in scheme.flows)
         kinds += [("api_key",)] if scheme.kind == "api_key" else [("token",)] * (scheme.kind != "basic")
     return [
-        {key: f"${{{prefix}_{key.upper()}}}" for key in kind}
+        {key: _variable(prefix, key) for key in kind}
         for kind in dict.fromkeys(kinds or [("token",), ("username", "password")])
     ]

@@ -3,19 +3,29 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from gateway.config.settings import Settings, Unset, need
+from gateway.config.settings import Section, Settings, Unset, need
 from gateway.errors import ConfigError, did_you_mean
 from gateway.jsontext import Json
 from gateway.urls import is_url
 
 S = TypeVar("S")
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_KINDS = {"object": "a mapping", "array": "a list, such as [a, b]", "string": "text"}
+_KINDS = {
+    "object": "a mapping",
+    "array": "a list, such as [a, b]",
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+}
+_SCALARS = {"integer": int, "number": float, "boolean": bool}
+_KEY = re.compile(r"[\w-]*")
 
 
 def read_settings(document: Json, path: Path) -> Settings:
@@ -25,12 +35,13 @@ def read_settings(document: Json, path: Path) -> Settings:
 
     def beside(name: str) -> str:
         stays = isinstance(name, Unset) or is_url(name)
-        return name if stays else str(path.parent / Path(name).expanduser())
+        return name if stays else str(path.parent / os.path.expanduser(name))
 
     settings.python_tools = [beside(name) for name in need(settings.python_tools)]
     if settings.store and "://" not in settings.store:
         settings.store = beside(settings.store)
     for api in settings.apis.values():
+        need(api.mask)  # as a mere name, an unset variable would mask nothing and say nothing
         api.spec = beside(api.spec)
         api.overlays = [beside(name) for name in api.overlays]
         api.upload_folders = [beside(name) for name in api.upload_folders]
@@ -53,8 +64,12 @@ def _faults(value: Json, kind: type) -> Iterator[str]:
 
     def type_or_text(validator: Any, expected: str, instance: Json, schema: Json) -> Iterator[Any]:
         # Scalars arrive as they were spelt, and are converted afterwards.
-        if not (isinstance(instance, str) and expected in ("integer", "number", "boolean")):
-            yield from Draft202012Validator.VALIDATORS["type"](validator, expected, instance, schema)
+        if isinstance(instance, str) and expected in _SCALARS:
+            with suppress(msgspec.ValidationError):
+                instance = msgspec.convert(instance, _SCALARS[expected], strict=False)
+                yield from validator.descend(instance, schema)
+                return
+        yield from Draft202012Validator.VALIDATORS["type"](validator, expected, instance, schema)
 
     checker = validators.extend(Draft202012Validator, {"type": type_or_text})  # type: ignore[no-untyped-call]
     errors = list(checker(msgspec.json.schema(kind)).iter_errors(value))
@@ -63,26 +78,49 @@ def _faults(value: Json, kind: type) -> Iterator[str]:
         place = "".join(f"{step}." for step in error.absolute_path)
         if error.context:
             errors += [inner for inner in error.context if inner.validator_value != "null"]
+        elif isinstance(error.instance, Unset):
+            yield str(error.instance)
         elif error.validator == "additionalProperties":
             known = error.schema["properties"]
             for key in error.instance.keys() - known.keys():
                 hint = did_you_mean(key, known, 1) or f" The keys there are {', '.join(known)}."
-                yield f"unknown key {place}{key}.{hint}"
+                yield f"unknown key {place}{_name_in(key)}.{hint}"
         elif error.validator == "required":
             yield from (
                 f"{place}{key} is missing." for key in error.validator_value if key not in error.instance
             )
         elif error.validator == "type":
-            yield f"{place[:-1] or 'the file'} must be {_KINDS.get(error.validator_value, error.validator_value)}."
+            yield f"{place[:-1] or 'the file'} must be {_KINDS[error.validator_value]}."
+        elif error.validator == "enum":
+            yield f"{place[:-1]} must be one of {', '.join(error.validator_value)}."
         else:
             yield f"{place[:-1]}: {error.message}."
 
 
+def _name_in(key: str) -> str:
+    """A mistyped line such as `token=abc` makes a key that holds a secret."""
+    return _KEY.findall(key)[0] or "?"
+
+
+def _keys(section: type[Section] = Section) -> set[str]:
+    return {*section.__struct_fields__}.union(*map(_keys, section.__subclasses__()))
+
+
+def _check_blank(key: str, path: Path, place: str) -> None:
+    """A setting with nothing after it is left out. Any other blank is a slip, and may be part of a secret."""
+    if key in _keys() and not place.endswith(".bind"):
+        return
+    nearest = did_you_mean(_name_in(key), _keys(), 1)
+    raise ConfigError(
+        f"{path}: a key of {place[1:] or 'the file'} has no value.{nearest} "
+        "Give it one after a colon and a space, and quote values that hold a comma."
+    )
+
+
 def _expanded(value: Json, path: Path, place: str) -> Json:
     if isinstance(value, dict):
-        # A key with nothing after it is left out, except under `bind`, where that would lift a restriction.
-        if place.endswith(".bind") and None in value.values():
-            raise ConfigError(f"{path}: a key of {place[1:]} has no value. Give it one, or remove it.")
+        for key in (key for key, item in value.items() if item is None):
+            _check_blank(key, path, place)
         return {
             key: _expanded(item, path, f"{place}.{key}") for key, item in value.items() if item is not None
         }

@@ -165,3 +165,10 @@ class Settings(Section):
     store_conversations: bool = True
     retention: Retention = field(default_factory=Retention)
     serve: ServeSettings = field(default_factory=ServeSettings)
+
+
+class RunSettings(Settings):
+    """The settings of one run: the file's, and what only a flag can say."""
+
+    narrow_to: list[str] = []
+    """The patterns of `--include`, which a tool must match as well as the file's own."""

@@ -2,25 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
 from gateway.config.file import convert, read_settings
-from gateway.config.settings import ApiSettings, Auth, Limits, Settings, Unset
+from gateway.config.settings import ApiSettings, Auth, Limits, RunSettings, Settings, Unset
 from gateway.errors import ConfigError, SpecError
 from gateway.jsontext import Json
 from gateway.parsing import parse, read_file
 from gateway.urls import is_url, origin
 
 DEFAULT_CONFIG = Path("config.yaml")
+UNNAMED_API = "api"
 _MAX_CONFIG_BYTES = 256 * 1024
 _CONFIG_KEYS = frozenset(("apis", "api", "python_tools", "model", "limits"))
 _SPEC_KEY = re.compile(rb"""^["']?(openapi|swagger)["']?\s*:\s*["']?\d""", re.MULTILINE)
-_ENVIRONMENT_CREDENTIALS = ("token", "api_key", "username", "password")
 
 
 def load_settings(
@@ -32,14 +33,10 @@ def load_settings(
     limits: dict[str, Any] | None = None,
     store: str | None = None,
     **api_options: Any,
-) -> Settings:
+) -> RunSettings:
     """`api_options` are the keys of `apis.NAME`, for the one API that is loaded."""
-    settings = Settings() if source is None else _from_source(os.fspath(source))
-    if include and settings.include:
-        raise ConfigError(
-            "The file has a top-level `include`. Narrow it with --exclude, or move it under the API."
-        )
-    settings.include = [*settings.include, *_listed(include)]
+    from_file = Settings() if source is None else _from_source(os.fspath(source))
+    settings = RunSettings(**asdict(from_file), narrow_to=[*_listed(include)])
     settings.exclude = [*settings.exclude, *_listed(exclude)]
     settings.read_only |= read_only
     settings.store = store or settings.store
@@ -50,7 +47,7 @@ def load_settings(
     model.url = os.environ.get("GATEWAY_MODEL_URL") or model.url
     model.key = os.environ.get("GATEWAY_MODEL_KEY") or model.key
 
-    given = {key: value for key, value in api_options.items() if value}
+    given = {key: value for key, value in api_options.items() if value not in (None, "", {}, [], ())}
     if len(settings.apis) == 1:
         ((name, api),) = settings.apis.items()
         settings.apis[name] = api = _with_options(api, given)
@@ -58,7 +55,7 @@ def load_settings(
         _take_credentials_from_environment(api.auth)
     elif given:
         raise ConfigError(
-            f"{', '.join(given)} can be given only when one API is loaded. Set it under apis.NAME in the file."
+            f"{', '.join(given)} applies only when one API is loaded. Set it under apis.NAME in the file."
         )
     else:
         for api in settings.apis.values():
@@ -71,11 +68,11 @@ def ignored_config_warning(source: str) -> str | None:
     try:
         apis = parse(read_file(DEFAULT_CONFIG), "")["apis"].values() if DEFAULT_CONFIG.is_file() else ()
         named = {_identity(api["spec"]) for api in apis}
-    except (SpecError, LookupError, TypeError, AttributeError):
+    except (SpecError, LookupError, TypeError, ValueError, AttributeError):
         return None  # some other program's config.yaml
     if _identity(source) not in named:
         return None
-    return f"{DEFAULT_CONFIG} refers to this spec, but its settings do not apply here. Name {DEFAULT_CONFIG} to use them."
+    return f"{DEFAULT_CONFIG} refers to this spec, but its settings apply only when it is the SOURCE."
 
 
 def store_config() -> Path | None:
@@ -92,7 +89,7 @@ def store_config() -> Path | None:
 
 
 def _identity(source: str) -> str:
-    return source.rstrip("/") if is_url(source) else os.path.realpath(source)
+    return source.rstrip("/") if is_url(source) else os.path.realpath(os.path.expanduser(source))
 
 
 def _listed(patterns: Iterable[str]) -> Iterable[str]:
@@ -101,8 +98,8 @@ def _listed(patterns: Iterable[str]) -> Iterable[str]:
 
 def _from_source(source: str) -> Settings:
     if not is_url(source):
-        path = Path(source).expanduser()
-        if not path.exists():
+        path = Path(os.path.expanduser(source))
+        if not os.path.exists(path):
             if path == DEFAULT_CONFIG:
                 raise ConfigError(
                     "There is no config.yaml here. Name a spec or a URL, or run `gateway init SOURCE`."
@@ -112,7 +109,7 @@ def _from_source(source: str) -> Settings:
         if (document := _config_document(path)) is not None:
             return read_settings(document, path)
         source = str(path)
-    return Settings(apis={"api": ApiSettings(spec=source)})
+    return Settings(apis={UNNAMED_API: ApiSettings(spec=source)})
 
 
 def _config_document(path: Path) -> Json:
@@ -129,11 +126,17 @@ def _config_document(path: Path) -> Json:
 def _with_options(api: ApiSettings, options: dict[str, Any]) -> ApiSettings:
     if not options:
         return api
-    checked = convert({"spec": "", **options}, ApiSettings, "options")
+    checked = convert({"spec": "", **to_builtins(options, enc_hook=_builtin)}, ApiSettings, "options")
     changes = {key: getattr(checked, key) for key in options}
     replaced = {name.lower() for name in checked.headers}
     changes["headers"] = {k: v for k, v in api.headers.items() if k.lower() not in replaced} | checked.headers
+    # These two restrict, so an option adds to them and never lifts the file's.
+    changes |= {"bind": api.bind | checked.bind, "mask": api.mask + checked.mask}
     return replace(api, **changes)
+
+
+def _builtin(value: object) -> Json:
+    return dict(value) if isinstance(value, Mapping) else os.fspath(value)  # type: ignore[call-overload]
 
 
 def _take_credentials_from_urls(api: ApiSettings) -> None:
@@ -154,15 +157,12 @@ def _take_credentials_from_urls(api: ApiSettings) -> None:
 
 
 def _take_credentials_from_environment(auth: Auth) -> None:
-    if (
-        auth.token
-        or auth.api_key
-        or auth.password is not None
-        or auth.client_secret
-        or auth.login
-        or auth.schemes
-    ):
+    """The file's own credentials win. A user name or a client there may still lack its password."""
+    if auth.token or auth.api_key or auth.client_secret or auth.login or auth.schemes:
         return
-    for key in _ENVIRONMENT_CREDENTIALS:
+    if auth.password is not None:
+        return
+    has_identity = auth.username is not None or auth.client_id
+    for key in ("username", "password") if has_identity else ("token", "api_key", "username", "password"):
         if getattr(auth, key) is None:
             setattr(auth, key, os.environ.get(f"GATEWAY_{key.upper()}") or None)

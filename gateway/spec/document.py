@@ -5,6 +5,7 @@ from msgspec import Struct
 from gateway.errors import SpecError
 from gateway.jsontext import Json, JsonObject
 from gateway.parsing import parse
+from gateway.spec.loose import mapping, text
 from gateway.urls import bare
 
 _OTHER_FORMATS = {
@@ -48,7 +49,7 @@ class Document(Struct):
 def is_spec(value: Json) -> bool:
     if not isinstance(value, dict):
         return False
-    return str(value.get("openapi")).startswith("3") or str(value.get("swagger")).startswith("2")
+    return text(value.get("openapi")).startswith("3") or text(value.get("swagger")).startswith("2")
 
 
 def checked(raw: bytes, location: str) -> Document:
@@ -59,10 +60,10 @@ def checked(raw: bytes, location: str) -> Document:
         return Document(value, location, raw)
     if value is None:
         raise SpecError(f"{name} is empty. Name an OpenAPI or Swagger document.")
-    keys = value if isinstance(value, dict) else {}
-    if version := keys.get("openapi") or keys.get("swagger"):
+    keys = mapping(value)
+    if version := text(keys.get("openapi") or keys.get("swagger")):
         raise SpecError(
-            f"{name} has version {str(version)[:20]}. Swagger 2.0 and OpenAPI 3.0 to 3.2 can be loaded."
+            f"{name} has version {version[:20]}. Swagger 2.0 and OpenAPI 3.0 to 3.2 can be loaded."
         )
     for key, verdict in _OTHER_FORMATS.items():
         if key in keys:

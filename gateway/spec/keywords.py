@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from gateway import jsontext
 from gateway.jsontext import Json, JsonObject
+from gateway.spec.loose import is_shallow, mapping, text
 from gateway.spec.merge import types_of
 from gateway.spec.model import Schema
 
@@ -20,21 +21,24 @@ COPIED: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("description", "format", "contentMediaType", "contentEncoding"), (str,)),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _NUMBER),
     **dict.fromkeys(("uniqueItems", "deprecated"), (bool,)),
-    "default": (str, bool, list, dict, *_NUMBER),
-    "const": (str, bool, list, dict, type(None), *_NUMBER),
-    "xml": (dict,),
+    "default": (str, bool, *_NUMBER),
+    "const": (str, bool, type(None), *_NUMBER),
 }
 """Keywords that are taken as they are, when their value has one of these types."""
 COUNTS = frozenset(
     prefix + noun for prefix in ("min", "max") for noun in ("Length", "Items", "Properties", "Contains")
 )
+_XML = {"name": str, "namespace": str, "prefix": str, "nodeType": str, "attribute": bool, "wrapped": bool}
 _MAX_EXAMPLE_LENGTH = 60
 _REGEX_LITERAL = re.compile(r"/(\^.*\$)/[gmu]*")
 
 
 def read_type(value: Json, schema: Schema) -> None:
     """For a `type` that is not simply one of `TYPES`."""
-    names = [str(name or "null").lower() for name in (value if isinstance(value, list) else [value])]
+    names = [
+        ("null" if name is None else text(name).lower())
+        for name in (value if isinstance(value, list) else [value])
+    ]
     if "file" in names:
         schema["format"] = "binary"
     names = list(dict.fromkeys(_TYPE_ALIASES.get(name, name) for name in names))
@@ -46,6 +50,10 @@ def read_exclusive_flags(raw: JsonObject, schema: Schema) -> None:
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if raw.get(flag) is True and bound in schema:
             schema[flag] = schema.pop(bound)
+
+
+def read_xml(value: Json) -> JsonObject:
+    return {key: item for key, item in mapping(value).items() if type(item) is _XML.get(key)}
 
 
 def read_pattern(value: str) -> str:
@@ -77,6 +85,7 @@ def read_enum(values: list[Json], schema: Schema) -> None:
 
 def _unquoted(value: Json) -> Json:
     if isinstance(value, str):
-        with suppress(ValueError):
-            return int(value) if value.isdecimal() else jsontext.decode(value)
+        with suppress(ValueError, RecursionError):
+            parsed = int(value) if value.isdecimal() else jsontext.decode(value)
+            return parsed if is_shallow(parsed) else value
     return value

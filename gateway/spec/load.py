@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gateway.config.settings import ApiSettings, need
-from gateway.parsing import parse, read_file
+from gateway.config.settings import ApiSettings, Unset, need
+from gateway.parsing import nested_too_deeply, parse, read_file
 from gateway.spec.document import Page, checked
+from gateway.spec.loose import mapping, text
 from gateway.spec.model import Finding, Operation, Spec
-from gateway.spec.operations import Reader, mapping, text
+from gateway.spec.operations import Reader
 from gateway.spec.references import References, needs_linking
+from gateway.spec.walking import definitions
 from gateway.urls import bare, is_url
 
 
@@ -26,13 +28,18 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
         from gateway.spec.overlay import apply_overlay
 
         overlay = parse(get(name).content() if is_url(name) else read_file(Path(name)), bare(name))
-        value, unmatched = apply_overlay(value, overlay, bare(name))
+        try:
+            value, unmatched = apply_overlay(value, overlay, bare(name))
+        except RecursionError:
+            raise nested_too_deeply(f"The spec, with {bare(name)},") from None
         findings += unmatched
 
     references = References(value, document.location, lambda url: get(url).content(), need(api.allow_origins))
     if linked := bool(api.overlays) or needs_linking(document.raw):
         references.link()
-    reader = Reader(value, document.location, references, need(api.server_variables))
+    # An unset variable is reported by the first call, since nothing else needs a server.
+    variables = {name: given for name, given in api.server_variables.items() if not isinstance(given, Unset)}
+    reader = Reader(value, document.location, references, variables)
     operations = list(reader.operations())
     schemes = reader.schemes()
     if linked:
@@ -62,4 +69,4 @@ def _read_inputs(operations: list[Operation], reader: Reader) -> None:
     """Reads now every document that a request depends on, so that no later call waits for one."""
     inputs = [parameter.schema for operation in operations for parameter in operation.parameters]
     inputs += [operation.body.schema for operation in operations if operation.body]
-    reader.schemas.definitions({"anyOf": inputs})
+    definitions({"anyOf": inputs}, reader.schemas.resolve)

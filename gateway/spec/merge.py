@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from gateway.jsontext import canonical
 from gateway.spec.model import Schema
 
 ANNOTATIONS = frozenset(
@@ -65,10 +66,11 @@ def merge(first: Schema, second: Schema) -> Schema:
     if not first or not second or first == second:
         return first or second
     if "$ref" in first or "$ref" in second:
-        for reference, other in ((first, second), (second, first)):
-            if other.keys() <= ANNOTATIONS:
-                return reference | other
-        return {"allOf": [first, second]}
+        if first.keys() <= ANNOTATIONS or second.keys() <= ANNOTATIONS:
+            return second | first
+        if "$ref" in first:
+            return {"allOf": [first, second]}
+        return first | {"allOf": [*first.get("allOf", ()), second]}
     merged = dict(first)
     apart = {key for group in _INTERDEPENDENT if group[0] in first and group[0] in second for key in group}
     rest: Schema = {}
@@ -87,7 +89,8 @@ def merge(first: Schema, second: Schema) -> Schema:
         elif key == "type":
             merged[key] = _common_type(types_of(first), types_of(second))
         elif key == "enum":
-            merged[key] = [item for item in merged[key] if item in value] or value
+            allowed = set(map(canonical, value))
+            merged[key] = [item for item in merged[key] if canonical(item) in allowed] or value
         elif key in _LOWER_BOUNDS or key in _UPPER_BOUNDS:
             merged[key] = (max if key in _LOWER_BOUNDS else min)(merged[key], value)
         elif key in ("items", "additionalProperties"):

@@ -7,8 +7,10 @@ from urllib.parse import urljoin
 
 from msgspec.structs import replace
 
+from gateway.errors import SpecError
 from gateway.jsontext import Json, JsonObject
 from gateway.spec import media, paths, swagger2
+from gateway.spec.loose import is_shallow, mapping, names, sequence, text
 from gateway.spec.model import (
     Content,
     Encoding,
@@ -24,22 +26,11 @@ from gateway.spec.schemas import Schemas
 from gateway.spec.security import read_requirements, read_scheme
 from gateway.urls import is_url, same_origin
 
+MAX_OPERATIONS = 100_000
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
 _LOCATIONS = get_args(Location)
 _STYLES = ("form", "simple", "label", "matrix", "deepObject", "cookie")
 _DELIMITED_STYLES = ("spaceDelimited", "pipeDelimited", "tabDelimited")
-
-
-def text(value: Json) -> str:
-    return value if isinstance(value, str) else str(value) if isinstance(value, int | float) else ""
-
-
-def mapping(value: Json) -> JsonObject:
-    return value if isinstance(value, dict) else {}
-
-
-def sequence(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else []
 
 
 class Reader:
@@ -64,6 +55,8 @@ class Reader:
         self.findings[finding] = None
 
     def follow(self, value: Json, place: str) -> JsonObject:
+        if not isinstance(value, dict | None):
+            self.report(Finding(place, "A part of this is not a mapping, and is left out.", "Correct it."))
         try:
             return self.references.follow(value)
         except BrokenReference as error:
@@ -73,12 +66,15 @@ class Reader:
     def operations(self) -> Iterator[Operation]:
         default_server = self._server({}, {})
         keys = self.follow(self.document.get("paths"), "paths") | mapping(self.document.get("x-ms-paths"))
+        count = 0
         for path, raw_item in keys.items():
             if path.startswith("x-"):
                 continue
             item = self.follow(raw_item, path)
             methods = [(key.upper(), raw) for key, raw in item.items() if key.lower() in _METHODS]
             for method, raw in (*methods, *mapping(item.get("additionalOperations")).items()):
+                if (count := count + 1) > MAX_OPERATIONS:
+                    raise SpecError(f"The spec is over the limit of {MAX_OPERATIONS:,} operations. Split it.")
                 if not (isinstance(raw, dict) and method.isascii() and method.replace("-", "").isalnum()):
                     problem = "This is not an operation, and is left out."
                     self.report(
@@ -117,9 +113,9 @@ class Reader:
         return next((url for url in urls if same_origin(url, self._location)), urls[0])
 
     def _filled(self, server: JsonObject) -> str:
-        values = {
-            name: text(mapping(v).get("default")) for name, v in mapping(server.get("variables")).items()
-        }
+        variables = mapping(server.get("variables")).items()
+        defaults = {name: mapping(variable).get("default") for name, variable in variables}
+        values = {name: text(default) for name, default in defaults.items() if default is not None}
         values |= self._variables
         return paths.VARIABLE.sub(
             lambda found: values.get(found[1], found[0]), text(server.get("url")).strip()
@@ -133,7 +129,7 @@ class _Operation(Operation):
         self.operation_id = text(raw.get("operationId"))
         prose = raw if raw.get("summary") or raw.get("description") else item
         self.summary, self.description = text(prose.get("summary")), text(prose.get("description"))
-        self.tags = tuple(filter(None, map(text, sequence(raw.get("tags")))))
+        self.tags = tuple(names(raw.get("tags")))
         self.deprecated = raw.get("deprecated") is True
 
     @cached_property
@@ -147,7 +143,7 @@ class _Operation(Operation):
             name for name in paths.VARIABLE.findall(query) if name in in_path or name not in named
         ]
         used = dict.fromkeys(name if name in in_path else paths.variable_name(name) for name in expressions)
-        for name in in_path.keys() - used.keys():
+        for name in sorted(in_path.keys() - used.keys()):
             self._warn(f"The path has no {{{name}}}, so that parameter is left out.", "Correct its name.")
         for name in used:
             if name not in in_path:
@@ -170,7 +166,7 @@ class _Operation(Operation):
     @cached_property
     def response_types(self) -> tuple[str, ...]:
         if self._reader.is_swagger:
-            return tuple(map(text, sequence(self._inherited("produces"))))
+            return tuple(names(self._inherited("produces")))
         found: list[str] = []
         for status, response in mapping(self._raw.get("responses")).items():
             if status.startswith("2"):
@@ -183,10 +179,15 @@ class _Operation(Operation):
     @cached_property
     def _declared(self) -> list[JsonObject]:
         by_identity: dict[tuple[str, str], JsonObject] = {}
-        for entry in (*sequence(self._item.get("parameters")), *sequence(self._raw.get("parameters"))):
+        shared, own = self._item.get("parameters") or [], self._raw.get("parameters") or []
+        if not (isinstance(shared, list) and isinstance(own, list)):
+            self._warn("`parameters` is not a list, and is left out.", "Start each entry with a dash.")
+        for entry in (*sequence(shared), *sequence(own)):
             raw = self._reader.follow(entry, self.place)
             name, location = text(raw.get("name")), text(raw.get("in"))
-            if location == "body" or (name and (location in _LOCATIONS or location == "formData")):
+            if location == "body":  # there is only one, whatever its name
+                by_identity["", location] = raw
+            elif name and (location in _LOCATIONS or location == "formData"):
                 by_identity[name.lower() if location == "header" else name, location] = raw
             elif raw:
                 self._warn(f"The parameter {name!r} has no usable name or place.", "Give it `name` and `in`.")
@@ -198,10 +199,12 @@ class _Operation(Operation):
     def _parameter(self, source: JsonObject) -> Parameter:
         if known := self._reader.parameters.get(id(source)):
             return known[1]
-        raw = swagger2.parameter(source) if self._reader.is_swagger or "type" in source else source
+        raw = swagger2.parameter(source) if self._reader.is_swagger else source
+        if "type" in raw and "schema" not in raw:  # version 3, with constraints where version 2 had them
+            raw = raw | {"schema": swagger2.parameter(raw)["schema"]}
         location = cast(Location, raw["in"])
         content = self._content(raw)
-        schema = content.schema if content else self.schemas.read(raw.get("schema"))
+        schema = content.schema if content else self.schemas.read(raw.get("schema"), self.place)
         if description := text(raw.get("description")):
             schema = schema | {"description": description}
         if raw.get("deprecated") is True:
@@ -231,17 +234,17 @@ class _Operation(Operation):
 
     def _media(self, media_type: str, entry: Json) -> Content:
         raw = self._reader.follow(entry, self.place)
-        schema = self.schemas.read(raw.get("schema"))
+        schema = self.schemas.read(raw.get("schema"), self.place)
         if not schema and "itemSchema" in raw:
-            schema = self.schemas.read({"type": "array", "items": raw["itemSchema"]})
+            schema = self.schemas.read({"type": "array", "items": raw["itemSchema"]}, self.place)
         kind = media.kind_of(media_type, schema)
         if kind == "xml":  # the root element is named after the schema
             name = text(mapping(raw.get("schema")).get("$ref")).rpartition("/")[2] or "body"
             schema = schema | {"xml": {"name": name} | schema.get("xml", {})}
         encodings = {name: _encoding(mapping(how)) for name, how in mapping(raw.get("encoding")).items()}
-        return Content(
-            media.concrete(media_type, kind), kind, schema, False, "", encodings, self._example(raw)
-        )
+        example = self._example(raw)
+        example = example if is_shallow(example) else None
+        return Content(media.concrete(media_type, kind), kind, schema, False, "", encodings, example)
 
     def _example(self, raw: JsonObject) -> Json:
         if raw.get("example") is not None or "examples" not in raw:

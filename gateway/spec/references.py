@@ -1,13 +1,14 @@
 """Follows `$ref` within a document, to other files and to other URLs."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from gateway.errors import SpecError
 from gateway.jsontext import Json, JsonObject
-from gateway.parsing import parse, read_file
+from gateway.parsing import MAX_BYTES, parse, read_file
 from gateway.urls import bare, is_url, origin
 
 MAX_DOCUMENTS = 10_000
@@ -45,7 +46,7 @@ class References:
         """The documents that may be read, each with the place to read it from."""
         self._targets: dict[str, Json] = {}
         self._failures: dict[str, str] = {}
-        self._fetched = 0
+        self._fetched = self._bytes_read = 0
 
     def link(self) -> None:
         self._link(self._documents[""], self._root_uri)
@@ -84,7 +85,9 @@ class References:
             raise BrokenReference(bare(uri), "a spec from a URL may only refer to its own origin", fix)
         if uri not in self._failures:
             try:
-                self._documents[uri] = document = parse(self._read(self._readable[uri]), bare(uri))
+                raw = self._read(self._readable[uri])
+                self._bytes_read += len(raw)
+                self._documents[uri] = document = parse(raw, bare(uri))
                 self._link(document, self._readable[uri])
                 return document
             except SpecError as error:
@@ -97,9 +100,11 @@ class References:
             raise SpecError(
                 f"the limit is {MAX_DOCUMENTS:,} documents, {MAX_REMOTE_DOCUMENTS:,} of them remote"
             )
+        if self._bytes_read > MAX_BYTES:
+            raise SpecError(f"the documents together are over the limit of {MAX_BYTES // 2**20} MiB")
         if is_url(uri) and self.fetch:
             return self.fetch(uri)
-        if uri.startswith("file:") and (path := _file(uri)).is_file():
+        if uri.startswith("file:") and os.path.isfile(path := _file(uri)):
             return read_file(path)
         raise SpecError("there is no such file")
 
@@ -115,7 +120,7 @@ class References:
             node, scope, scope_uri = pending.pop()
             if isinstance(node, dict):
                 if isinstance(name := node.get("$id"), str) and not name.startswith("#"):
-                    scope = scope_uri = urldefrag(_joined(scope, name)).url
+                    scope = scope_uri = _joined(scope, name).partition("#")[0]
                     self._documents.setdefault(scope, node)
                 if isinstance(name := node.get("$anchor"), str):
                     self._documents.setdefault(f"{scope_uri}#{name}", node)
@@ -139,7 +144,7 @@ class References:
         if origin(base) != origin(location) and uri.startswith(folder):
             # `$self` says where the files are published. This copy's neighbours are beside it.
             neighbour = _joined(location, uri.removeprefix(folder))
-            if is_url(neighbour) or _file(neighbour).is_file():
+            if is_url(neighbour) or os.path.isfile(_file(neighbour)):
                 place = neighbour
         if not is_url(location) or origin(place) in self._origins | {origin(location)}:
             self._readable.setdefault(uri, place)

@@ -11,17 +11,16 @@ from urllib.parse import unquote
 from gateway.jsontext import Json, JsonObject
 from gateway.spec import keywords
 from gateway.spec.keywords import COPIED, COUNTS, TYPES
+from gateway.spec.loose import is_shallow, mapping, names, sequence, text
 from gateway.spec.merge import merge, with_null, without_fields
 from gateway.spec.model import Finding, Schema
 from gateway.spec.references import BrokenReference, References
+from gateway.spec.walking import DEFS, ONE_SCHEMA, SCHEMA_MAPS, SERIAL_MARK
 
-DEFS = "#/$defs/"
 NOTHING: Schema = {"not": {}}
 """The schema that no value fits."""
-ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
-SCHEMA_LISTS = ("anyOf", "allOf", "prefixItems")
-SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas")
 MAX_DEPTH = 64
+MAX_PARTS = 200
 
 _HARMLESS_BESIDE_REFERENCE = frozenset(("description", "title", "summary", "example", "examples", "readOnly"))
 _HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {
@@ -31,27 +30,9 @@ _HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {
     "deprecated",
 }
 _RARE = frozenset(
-    (
-        "pattern",
-        "multipleOf",
-        "exclusiveMinimum",
-        "exclusiveMaximum",
-        "prefixItems",
-        "dependentRequired",
-        "examples",
-    )
+    ("pattern", "multipleOf", "prefixItems", "dependentRequired", "examples", "default", "const", "xml")
 ).union(ONE_SCHEMA, SCHEMA_MAPS, COUNTS)
-
-
-def subschemas(schema: Schema) -> Iterator[Schema]:
-    """The schemas directly inside this one."""
-    for key, value in schema.items():
-        if key in SCHEMA_MAPS:
-            yield from value.values()
-        elif key in SCHEMA_LISTS:
-            yield from value
-        elif key in ONE_SCHEMA and value is not False:
-            yield value
+_NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
 class Schemas:
@@ -61,32 +42,29 @@ class Schemas:
         self._report = report
         self._modern = modern
         self._names: dict[str | int, str] = {}
-        self._sources: dict[str, JsonObject] = {}
+        self._sources: dict[str, tuple[JsonObject, str]] = {}
         self._definitions: dict[str, Schema] = {}
+        self._read_only: dict[str, bool] = {}
+        self._place = ""
+        """The operation that first led to what is being converted."""
 
-    def read(self, raw: Json) -> Schema:
+    def read(self, raw: Json, place: str = "schemas") -> Schema:
         """A schema whose own level is resolved."""
+        self._place = place
         return self.resolve(self._nested(raw, 0))
 
     def resolve(self, schema: Schema) -> Schema:
         if (name := schema.get("$ref")) is None:
             return schema
         if (target := self._definitions.get(name)) is None:
-            target = self._definitions[name] = self._composed(self._sources[name])
+            source, self._place = self._sources[name]
+            target = self._definitions[name] = self._composed(source)
         if len(schema) == 1:
             return target
         return target | {key: value for key, value in schema.items() if key != "$ref"}
 
-    def definitions(self, schema: Schema) -> dict[str, Schema]:
-        """The `$defs` that make a schema stand alone."""
-        found: dict[str, Schema] = {}
-        pending = [schema]
-        while pending:
-            node = pending.pop()
-            if "$ref" in node and (name := node["$ref"].removeprefix(DEFS)) not in found:
-                found[name] = node = self.resolve({"$ref": node["$ref"]})
-            pending += subschemas(node)
-        return dict(sorted(found.items()))
+    def _warn(self, problem: str, fix: str) -> None:
+        self._report(Finding(self._place, problem, fix))
 
     def _nested(self, raw: Json, depth: int) -> Schema:
         if type(raw) is not dict:
@@ -95,7 +73,7 @@ class Schemas:
             return self._reference(raw)
         if depth > MAX_DEPTH:
             problem = f"A schema is nested over {MAX_DEPTH} levels, and its deeper parts are not checked."
-            self._report(Finding("schemas", problem, "Move inner parts out, behind $ref."))
+            self._warn(problem, "Move inner parts out, behind $ref.")
             return {}
         return self._converted(raw, depth)
 
@@ -108,13 +86,11 @@ class Schemas:
         plain = isinstance(pointer, str) and beside <= _HARMLESS_BESIDE_REFERENCE
         key = str(pointer) if plain else id(raw)
         if (name := self._names.get(key)) is None:
-            name = stem = DEFS + re.sub(
-                r"[^A-Za-z0-9_.-]+", "_", unquote(str(pointer or "all")).split("/")[-1]
-            )
+            name = DEFS + _NOT_IN_NAME.sub("_", unquote(text(pointer)).rpartition("/")[2] or "all")
             if name in self._sources:
-                name = f"{stem}-{len(self._sources)}"
+                name += f"{SERIAL_MARK}{len(self._sources)}"
             self._names[key] = name
-            self._sources[name] = {"$ref": pointer} if plain else raw
+            self._sources[name] = {"$ref": pointer} if plain else raw, self._place
         if plain and type(raw.get("description")) is str:
             return {"$ref": name, "description": raw["description"]}
         return {"$ref": name}
@@ -128,6 +104,10 @@ class Schemas:
                 yield NOTHING
             if not isinstance(part, dict) or id(part) in seen:
                 continue
+            if len(seen) >= MAX_PARTS:
+                problem = f"A schema joins over {MAX_PARTS} others, and the rest are not checked."
+                self._warn(problem, "Flatten its allOf.")
+                return
             seen[id(part)] = part
             if isinstance(branches := part.get("allOf"), list):
                 pending += reversed(branches)
@@ -141,7 +121,7 @@ class Schemas:
         try:
             return self._references.target(pointer)
         except BrokenReference as error:
-            self._report(Finding("schemas", f"{error} Any value is accepted there.", error.fix))
+            self._warn(f"{error} Any value is accepted there.", error.fix)
             return None
 
     def _composed(self, raw: JsonObject) -> Schema:
@@ -155,10 +135,8 @@ class Schemas:
             schema = merge(schema, self._converted(part, 0))
         if len(parts) == 1:
             return schema
-        hidden = {
-            name for part in parts for name, field in _fields(part).items() if self._is_read_only(field)
-        }
-        schema = without_fields(schema, hidden)
+        fields = (field for part in parts for field in mapping(part.get("properties")).items())
+        schema = without_fields(schema, {name for name, field in fields if self._is_read_only(field)})
         if any(part.get("unevaluatedProperties") is False for part in parts):
             schema = _closed(schema)
         wrappers = [part for part in parts if "type" not in part or part is parts[0] or "allOf" in part]
@@ -173,7 +151,12 @@ class Schemas:
             return False
         if "readOnly" in raw or not ("$ref" in raw or "allOf" in raw):
             return raw.get("readOnly") is True
-        return any(part.get("readOnly") is True for part in self._parts(raw, {}))
+        pointer = text(raw.get("$ref")) if "allOf" not in raw else ""
+        if not pointer or (found := self._read_only.get(pointer)) is None:
+            found = self._read_only[pointer] = any(
+                part.get("readOnly") is True for part in self._parts(raw, {})
+            )
+        return found
 
     def _converted(self, raw: JsonObject, depth: int) -> Schema:
         schema: Schema = {}
@@ -204,10 +187,10 @@ class Schemas:
                 union = {"anyOf": [self._nested(branch, depth) for branch in value]}
                 schema.update({"allOf": [union]} if "anyOf" in schema else union)
         if type(required := raw.get("required")) is list:
-            names = dict.fromkeys([*map(str, required), *schema.pop("required", ())])
-            if required := [name for name in names if name not in hidden]:
+            listed = names([*required, *schema.pop("required", ())])
+            if required := [name for name in listed if name not in hidden]:
                 schema["required"] = required
-        if type(values := raw.get("enum")) is list and values:
+        if type(values := raw.get("enum")) is list and values and is_shallow(values):
             keywords.read_enum(values, schema)
             schema.pop("examples", None)
         if "exclusiveMinimum" in raw or "exclusiveMaximum" in raw:
@@ -246,25 +229,23 @@ class Schemas:
         elif key == "examples" and isinstance(value, list) and value:
             keywords.read_example(value[0], schema)
         elif key == "dependentRequired" and isinstance(value, dict):
-            lists = {name: others for name, others in value.items() if isinstance(others, list)}
-            schema[key] = {name: list(dict.fromkeys(map(str, others))) for name, others in lists.items()}
+            schema[key] = {name: names(others) for name, others in value.items()}
+        elif key in ("default", "const") and value is not None and is_shallow(value):
+            schema[key] = value
+        elif key == "xml":
+            schema[key] = keywords.read_xml(value)
 
 
 def _alternatives(raw: JsonObject) -> list[Json]:
-    return [branch for key in ("oneOf", "anyOf") if isinstance(raw.get(key), list) for branch in raw[key]]
-
-
-def _fields(raw: JsonObject) -> JsonObject:
-    fields = raw.get("properties")
-    return fields if isinstance(fields, dict) else {}
+    return sequence(raw.get("oneOf")) + sequence(raw.get("anyOf"))
 
 
 def _is_nullable(raw: JsonObject) -> bool:
     return raw.get("nullable") is True or raw.get("x-nullable") is True
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).lower()
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 def _closed(schema: Schema) -> Schema:

@@ -3,6 +3,7 @@
 from urllib.parse import urljoin
 
 from gateway.jsontext import Json, JsonObject
+from gateway.spec.loose import mapping, names, text
 from gateway.spec.model import Alternative, OAuthFlow, SecurityScheme
 
 _GRANTS = {
@@ -13,17 +14,17 @@ _GRANTS = {
 
 
 def read_scheme(name: str, raw: JsonObject) -> SecurityScheme:
-    kind, description = str(raw.get("type")).lower(), str(raw.get("description") or "")
-    if kind == "apikey" and raw.get("name") and raw.get("in") in ("header", "query", "cookie"):
-        return SecurityScheme(name, "api_key", raw["in"], str(raw["name"]), description)
+    kind, description = text(raw.get("type")).lower(), text(raw.get("description"))
+    if kind == "apikey" and text(raw.get("name")) and raw.get("in") in ("header", "query", "cookie"):
+        return SecurityScheme(name, "api_key", raw["in"], text(raw["name"]), description)
     if kind == "http":
-        word = str(raw.get("scheme") or "bearer")
+        word = text(raw.get("scheme")) or "bearer"
         if word.lower() == "basic":
             return SecurityScheme(name, "basic")
         if word.isalnum() and word.lower() not in ("digest", "negotiate", "ntlm"):
             return SecurityScheme(name, "bearer", prefix="Bearer" if word.lower() == "bearer" else word)
     if kind in ("oauth2", "openidconnect"):
-        declared = raw["flows"] if isinstance(raw.get("flows"), dict) else {}
+        declared = mapping(raw.get("flows"))
         flows = {
             grant: OAuthFlow(*(_url(flow, key) for key in ("tokenUrl", "authorizationUrl", "refreshUrl")))
             for key, grant in _GRANTS.items()
@@ -38,9 +39,7 @@ def read_requirements(raw: Json) -> list[Alternative] | None:
     if not isinstance(raw, list):
         return None
     return [
-        {name: list(map(str, scopes)) if isinstance(scopes, list) else [] for name, scopes in entry.items()}
-        for entry in raw
-        if isinstance(entry, dict)
+        {name: names(scopes) for name, scopes in entry.items()} for entry in raw if isinstance(entry, dict)
     ]
 
 
@@ -50,4 +49,4 @@ def endpoint(base_url: str, url: str) -> str:
 
 
 def _url(raw: JsonObject, key: str) -> str | None:
-    return str(raw[key]) if raw.get(key) else None
+    return text(raw.get(key)) or None

@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from gateway.jsontext import Json, JsonObject
+from gateway.spec.loose import is_shallow, mapping, names, text
 from gateway.spec.media import FORM, essence
 from gateway.urls import is_url
 
@@ -11,11 +12,11 @@ _FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 
 
 def servers(document: JsonObject, operation: JsonObject, location: str) -> list[JsonObject]:
-    path = "/" + str(document.get("basePath") or "").strip("/")
-    host = str(document.get("host") or "").rstrip("/")
+    path = "/" + text(document.get("basePath")).strip("/")
+    host = text(document.get("host")).rstrip("/")
     if not host or is_url(host):
         return [{"url": host + path}]
-    schemes = _names(operation.get("schemes") or document.get("schemes"))
+    schemes = names(operation.get("schemes") or document.get("schemes"))
     fetched = urlsplit(location if is_url(location) else "")
     if fetched.netloc == host or (fetched.scheme and not schemes):
         scheme = fetched.scheme
@@ -27,22 +28,27 @@ def servers(document: JsonObject, operation: JsonObject, location: str) -> list[
 def security_scheme(raw: JsonObject) -> JsonObject:
     if raw.get("type") == "basic":
         return raw | {"type": "http", "scheme": "basic"}
-    flow = str(raw.get("flow"))
+    flow = text(raw.get("flow"))
     return raw | {"flows": {_FLOWS.get(flow, flow): raw}}
 
 
 def parameter(raw: JsonObject) -> JsonObject:
     """Constraints move into `schema`, and `collectionFormat` becomes a style."""
     upgraded = {key: raw[key] for key in ("name", "in", "required", "description") if key in raw}
-    schema = raw["schema"] if "schema" in raw and "type" not in raw else raw | {"required": None}
+    has_schema = "schema" in raw and ("type" not in raw or raw["in"] == "body")
+    schema = raw["schema"] if has_schema else raw | {"required": None}
+    if not has_schema and raw.get("type") != "array":
+        schema.pop("uniqueItems", None)  # Kubernetes puts it on every parameter
     return upgraded | _style(raw) | {"schema": schema, "example": raw.get("x-example")}
 
 
 def request_body(parameters: list[JsonObject], consumes: Json) -> JsonObject | None:
-    media_types = _names(consumes)
+    media_types = names(consumes)
     fields = {str(raw["name"]): raw for raw in parameters if raw["in"] == "formData"}
     if fields:
-        has_file = any("file" in (raw.get("type"), _items(raw).get("type")) for raw in fields.values())
+        has_file = any(
+            "file" in (raw.get("type"), mapping(raw.get("items")).get("type")) for raw in fields.values()
+        )
         forms = [name for name in media_types if essence(name) in (FORM, "multipart/form-data")]
         required = [name for name, raw in fields.items() if raw.get("required") is True]
         properties = {name: parameter(raw)["schema"] for name, raw in fields.items()}
@@ -60,17 +66,9 @@ def request_body(parameters: list[JsonObject], consumes: Json) -> JsonObject | N
 
 
 def _style(raw: JsonObject) -> JsonObject:
-    spelling = str(raw.get("collectionFormat"))
-    inner = {"x-itemStyle": _style(_items(raw))} if _items(raw).get("type") == "array" else {}
+    spelling = text(raw.get("collectionFormat"))
+    items = mapping(raw.get("items"))
+    inner = {"x-itemStyle": _style(items)} if items.get("type") == "array" and is_shallow(items) else {}
     if spelling in _DELIMITED:
         return inner | {"style": _DELIMITED[spelling], "explode": False}
     return inner | {"explode": spelling == "multi" or raw.get("type") in ("object", None)}
-
-
-def _items(raw: JsonObject) -> JsonObject:
-    items = raw.get("items")
-    return items if isinstance(items, dict) else {}
-
-
-def _names(value: Json) -> list[str]:
-    return [value] if isinstance(value, str) else list(map(str, value)) if isinstance(value, list) else []

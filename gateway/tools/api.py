@@ -35,9 +35,13 @@ _OUR_HEADERS = [
 
 
 class Api:
-    def __init__(self, name: str, settings: ApiSettings, spec: Spec, caller_headers: Sequence[str] = ()) -> None:
+    def __init__(
+        self, name: str, settings: ApiSettings, spec: Spec, caller_headers: Sequence[str] = ()
+    ) -> None:
         self.name, self.settings, self.spec = name, settings, spec
         self._caller_headers = caller_headers
+        self.alone = True
+        """No other API is loaded, so the `GATEWAY_*` credentials apply to it."""
         self.sign_ins: dict[str, EndpointTool] = {}
         """The operations that `auth.login` names."""
         self._base_urls: dict[str | None, str] = {}
@@ -55,7 +59,10 @@ class Api:
 
     def dropped_path(self, operation: Operation) -> str | None:
         """The spec's own path, if the configured base URL lacks it."""
-        path = urlsplit(operation.server or "").path.rstrip("/")
+        try:
+            path = urlsplit(operation.server or "").path.rstrip("/")
+        except ValueError:
+            return None
         return path if path and not self.base_url(operation).endswith(path) else None
 
     @cached_property
@@ -101,9 +108,12 @@ class Api:
     def _choose_base_url(self, server: str | None) -> str:
         if base_url := need(self.settings.base_url):
             return base_url
+        need(self.settings.server_variables)
         location, fix = self.spec.location, "with --base-url, or base_url in the configuration."
         if server and self.spec.discovered and "{" not in urlsplit(server).path:
-            return origin(location) + urlsplit(server).path
+            source = origin(self.settings.spec)  # not that of a redirect, unless it only moved to HTTPS
+            moved = same_origin(location, source.replace("http://", "https://"))
+            return (origin(location) if moved else source) + urlsplit(server).path
         if not server or not origin(server) or "{" in server:
             said = f"only names the server {server!r}" if server and server != "/" else "names no server"
             raise ConfigError(f"The spec {said}. Say where the API is {fix}")

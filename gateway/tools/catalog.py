@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gateway.config.settings import ApiSettings, Settings
+from gateway.config.settings import ApiSettings, RunSettings, Settings
 from gateway.errors import ArgumentError, ConfigError, GatewayError, Refusal, did_you_mean
 from gateway.parsing import collector_paused
 from gateway.spec.document import Page
@@ -29,7 +29,7 @@ Fetcher = Callable[[ApiSettings], Callable[[str], Page]]
 
 
 class Catalog:
-    def __init__(self, settings: Settings, fetcher: Fetcher, own_tools: Iterable[Tool] = ()) -> None:
+    def __init__(self, settings: RunSettings, fetcher: Fetcher, own_tools: Iterable[Tool] = ()) -> None:
         self.apis: list[Api] = []
         self.approved: set[str] = set()
         """The writes that run without asking."""
@@ -42,6 +42,7 @@ class Catalog:
             for name, api_settings in settings.apis.items():
                 spec = load_spec(api_settings, fetcher(api_settings))
                 self.apis.append(api := Api(name, api_settings, spec, settings.serve.backend_headers))
+                api.alone = len(settings.apis) == 1
                 everything += self._endpoints(api, f"{name}_" if len(settings.apis) > 1 else "", taken)
         for tool in own_tools:
             if tool.name in taken:
@@ -49,6 +50,7 @@ class Catalog:
             taken.add(tool.name)
         everything += own_tools
         self._apply_policy(settings, everything, "", "")
+        self._apply_policy(Settings(include=settings.narrow_to), everything, "--", "")
         self._everything = everything
         self.tools = {tool.name: tool for tool in everything if tool.name not in self.hidden}
         for name, caller in settings.serve.callers.items():

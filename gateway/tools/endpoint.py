@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import count, islice
 
 from gateway.jsontext import compact
 from gateway.spec.merge import without_fields
@@ -15,7 +16,8 @@ from gateway.tools.tool import MAX_DESCRIPTION, Tool, arguments_schema
 
 _MAX_SUMMARY = 160
 _MAX_EXAMPLE = 200
-_MAX_BODY_LAYERS = 4
+_MAX_BODY_DEPTH = 4
+_MAX_BODY_LAYERS = 5_000  # variants of variants multiply
 
 
 class EndpointTool(Tool):
@@ -42,11 +44,8 @@ class EndpointTool(Tool):
             text = _followed(summary, text)
         text = ("Deprecated. " if self.deprecated else "") + (text or self.summary)
         example = self._example()
-        return (
-            _followed(shortened(text, MAX_DESCRIPTION - len(example) - 2), example)
-            if example
-            else shortened(text, MAX_DESCRIPTION)
-        )
+        room = MAX_DESCRIPTION - (len(example) + len(". ") if example else 0)
+        return _followed(shortened(text, room), example)
 
     @cached_property
     def schemas(self) -> Schemas:
@@ -68,9 +67,8 @@ class EndpointTool(Tool):
             return self.inputs
         schema = without_fields(self.inputs, self.bound_arguments(self.bound))
         if self.has_whole_body and "body" in schema["properties"]:
-            schema = schema | {
-                "properties": schema["properties"] | {"body": self._unbound(schema["properties"]["body"])}
-            }
+            body = self._unbound(schema["properties"]["body"], count())
+            schema = schema | {"properties": schema["properties"] | {"body": body}}
         return schema
 
     @property
@@ -90,6 +88,12 @@ class EndpointTool(Tool):
             for parameter in self.operation.parameters
         )
 
+    @cached_property
+    def zero_based(self) -> dict[str, int]:
+        """The arguments that count from 0 when they are left out, as some page numbers do."""
+        starts = {name: s.get("default", s.get("minimum")) for name, s in self.inputs["properties"].items()}
+        return {name: 0 for name, start in starts.items() if start == 0 and "page" in name.lower()}
+
     @property
     def paging_inputs(self) -> dict[str, str]:
         """The arguments that could ask for another page, by their wire names."""
@@ -106,23 +110,24 @@ class EndpointTool(Tool):
     def body_field(self, name: str) -> Schema | None:
         """The schema of a field of the `body` argument, in any of its variants or rows."""
         layers = self._layers(self.inputs["properties"]["body"]) if self.has_whole_body else ()
-        return next(
-            (layer["properties"][name] for layer in layers if name in layer.get("properties", ())), None
-        )
+        fields = (layer.get("properties", {}) for layer in islice(layers, _MAX_BODY_LAYERS))
+        return next((named[name] for named in fields if name in named), None)
 
     def _layers(self, schema: Schema, depth: int = 0) -> Iterator[Schema]:
         yield (schema := self.schemas.resolve(schema))
         for inner in (*schema.get("anyOf", ()), *schema.get("allOf", ()), schema.get("items")):
-            if inner and depth < _MAX_BODY_LAYERS:
+            if inner and depth < _MAX_BODY_DEPTH:
                 yield from self._layers(inner, depth + 1)
 
-    def _unbound(self, schema: Schema, depth: int = 0) -> Schema:
+    def _unbound(self, schema: Schema, visits: Iterator[int], depth: int = 0) -> Schema:
+        if depth > _MAX_BODY_DEPTH or next(visits) > _MAX_BODY_LAYERS:
+            return schema
         schema = without_fields(self.schemas.resolve(schema), self.bound)
-        if depth < _MAX_BODY_LAYERS:
-            for key in schema.keys() & {"anyOf", "allOf"}:
-                schema[key] = [self._unbound(branch, depth + 1) for branch in schema[key]]
-            if schema.get("items"):
-                schema["items"] = self._unbound(schema["items"], depth + 1)
+        for key in ("anyOf", "allOf"):
+            if key in schema:
+                schema[key] = [self._unbound(branch, visits, depth + 1) for branch in schema[key]]
+        if schema.get("items"):
+            schema["items"] = self._unbound(schema["items"], visits, depth + 1)
         return schema
 
     def _example(self) -> str:

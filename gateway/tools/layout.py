@@ -1,6 +1,7 @@
 """Decides which arguments an operation has, and where each one goes in the request."""
 
 from collections.abc import Container
+from itertools import count
 from typing import Literal
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ FILE: Schema = {
     },
     "additionalProperties": False,
 }
+_MAX_FILE_SEARCH = 5_000  # variants of variants multiply
 _FILE_HELP = "A file: its text, or an object with one of text, base64 and path."
 _NOT_PLAIN = frozenset(
     ("anyOf", "allOf", "not", "if", "patternProperties", "dependentSchemas", "enum", "const")
@@ -124,30 +126,33 @@ def _fields(schema: Schema) -> dict[str, Schema] | None:
     return fields | {name: {} for name in schema.get("required", ()) if name not in fields}
 
 
-def _with_files(schema: Schema, body: Content, schemas: Schemas, depth: int = 0) -> Schema:
+def _with_files(schema: Schema, body: Content, schemas: Schemas) -> Schema:
     """The file fields of a multipart body take `FILE` values."""
+    visits = count()
 
-    def field_schema(name: str, field: Schema, depth: int) -> Schema:
+    def variant(schema: Schema, depth: int) -> Schema:
+        if next(visits) > _MAX_FILE_SEARCH:
+            return schema
+        schema = dict(schemas.resolve(schema))
+        if "properties" in schema:
+            schema["properties"] = {name: part(name, item, 0) for name, item in schema["properties"].items()}
+        if "anyOf" in schema and depth < 3:
+            schema["anyOf"] = [variant(branch, depth + 1) for branch in schema["anyOf"]]
+        return schema
+
+    def part(name: str, field: Schema, depth: int) -> Schema:
         resolved = schemas.resolve(field)
-        untyped_part = name in body.encodings and not resolved.keys() - {"description"}
-        if is_binary(resolved) or untyped_part:
+        if is_binary(resolved) or (name in body.encodings and not resolved.keys() - {"description"}):
             return _file(resolved)
-        if depth < 3 and resolved.get("items"):
-            return resolved | {"items": field_schema(name, resolved["items"], depth + 1)}
-        if depth < 3 and "anyOf" in resolved:
-            return resolved | {
-                "anyOf": [field_schema(name, branch, depth + 1) for branch in resolved["anyOf"]]
-            }
+        if depth >= 3 or next(visits) > _MAX_FILE_SEARCH:
+            return field
+        if resolved.get("items"):
+            return resolved | {"items": part(name, resolved["items"], depth + 1)}
+        if "anyOf" in resolved:
+            return resolved | {"anyOf": [part(name, branch, depth + 1) for branch in resolved["anyOf"]]}
         return field
 
-    schema = dict(schemas.resolve(schema))
-    if "properties" in schema:
-        schema["properties"] = {
-            name: field_schema(name, field, 0) for name, field in schema["properties"].items()
-        }
-    if "anyOf" in schema and depth < 3:
-        schema["anyOf"] = [_with_files(branch, body, schemas, depth + 1) for branch in schema["anyOf"]]
-    return schema
+    return variant(schema, 0)
 
 
 def _file(schema: Schema) -> Schema:

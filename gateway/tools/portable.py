@@ -10,20 +10,21 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from gateway.jsontext import encode
+from gateway.jsontext import Json, encode
 from gateway.spec.merge import types_of
 from gateway.spec.model import Schema
-from gateway.spec.schemas import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, Schemas
+from gateway.spec.schemas import Schemas
+from gateway.spec.walking import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
 from gateway.tools.prose import plain
 
 MAX_SCHEMA_BYTES = 16_384
 SUMMARY_MARK = "(summarised)"
 _ALL = 10**9
 _MAX_DEPTH = 24
-_MAX_REFERENCES_DEEP = 48
+_MAX_LEVELS = 64  # of any kind of nesting: validators and JSON writers recurse
 _PROSE = frozenset(("examples", "default", "deprecated"))
 _STRUCTURE = frozenset((*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS))
-_REWRITTEN = _PROSE | _STRUCTURE | {"description", "enum", "pattern", "xml"}
+_REWRITTEN = _PROSE | _STRUCTURE | {"description", "enum", "const", "pattern", "xml"}
 # A looser schema under one of these would make the whole stricter, so they go when that happens.
 _NEED_EXACT = {"not": (), "if": ("then", "else"), "contains": ("minContains", "maxContains")}
 
@@ -40,6 +41,7 @@ class _Rendered(NamedTuple):
     schema: Schema
     cost: int
     losses: int
+    height: int
     references: frozenset[str]
 
 
@@ -106,6 +108,7 @@ class _Renderer:
         self._cost = 0
         """Never more than the bytes written so far."""
         self._losses = 0
+        self._level = self._deepest = 0
 
     def root(self, schema: Schema) -> Schema:
         depth, prose = self._detail.depth, self._detail.argument_prose
@@ -121,7 +124,7 @@ class _Renderer:
     def _render(self, schema: Schema, depth: int, prose: int) -> Schema:
         if "$ref" in schema:
             return self._inlined(schema, depth, prose)
-        if depth < 0 or (depth == 0 and "properties" in schema):
+        if depth < 0 or self._level >= _MAX_LEVELS or (depth == 0 and "properties" in schema):
             return self._summary(schema, prose)
         result: Schema = {}
         cost = 2
@@ -139,17 +142,24 @@ class _Renderer:
             elif key in _PROSE:
                 if prose > 100:
                     result[key] = value
-            elif key == "enum" and len(value) <= self._detail.enum_values:
+                    cost += len(encode(value))
+            elif self._keeps(key, value):
                 result[key] = value
-                cost += 2 * len(value)
-            elif key == "pattern" and is_portable_pattern(value):
-                result[key] = value
+                cost += len(encode(value))
             elif key != "xml":
                 self._losses += 1
         self._spend(cost)
         if not _STRUCTURE.isdisjoint(result):
+            self._level += 1
+            self._deepest = max(self._deepest, self._level)
             self._fill_structure(result, depth)
+            self._level -= 1
         return result
+
+    def _keeps(self, key: str, value: Json) -> bool:
+        if key == "enum":
+            return len(value) <= self._detail.enum_values
+        return key == "const" or (key == "pattern" and is_portable_pattern(value))
 
     def _fill_structure(self, result: Schema, depth: int) -> None:
         prose = self._detail.nested_prose
@@ -176,9 +186,7 @@ class _Renderer:
     def _inlined(self, reference: Schema, depth: int, prose: int) -> Schema:
         name = reference["$ref"]
         self._visited.add(name)
-        if name in self._open or len(self._open) > _MAX_REFERENCES_DEEP:
-            if name not in self._open:  # the cut depends on the whole way here, so nothing on it is reused
-                self._visited.add(self._open[0])
+        if name in self._open:
             return self._summary(self._schemas.resolve(reference), prose)
         result = self._definition(name, depth, 0 if "description" in reference else prose)
         if len(reference) == 1:
@@ -186,24 +194,25 @@ class _Renderer:
         return result | self._render({k: v for k, v in reference.items() if k != "$ref"}, 1, prose)
 
     def _definition(self, name: str, depth: int, prose: int) -> Schema:
-        """Reuses an earlier rendering, unless it touches a definition that is open now."""
+        """Reuses an earlier rendering, unless it touches an open definition or would sit too deep."""
         key = name, self._detail._replace(argument_prose=prose, depth=depth)
         known = self._known.get(key)
-        if known and known.references.isdisjoint(self._open):
+        if known and known.references.isdisjoint(self._open) and self._level + known.height < _MAX_LEVELS:
+            self._deepest = max(self._deepest, self._level + known.height)
             self._spend(known.cost)
             self._losses += known.losses
             self._visited |= known.references
             return known.schema
         outer, self._visited = self._visited, {name}
-        cost, losses = self._cost, self._losses
+        cost, losses, deepest, self._deepest = self._cost, self._losses, self._deepest, self._level
         self._open.append(name)
         result = self._render(self._schemas.resolve({"$ref": name}), depth, prose)
         self._open.pop()
-        if self._visited.isdisjoint(self._open):
-            self._known[key] = _Rendered(
-                result, self._cost - cost, self._losses - losses, frozenset(self._visited)
-            )
+        if self._visited.isdisjoint(self._open) and self._deepest < _MAX_LEVELS:
+            cost, losses, height = self._cost - cost, self._losses - losses, self._deepest - self._level
+            self._known[key] = _Rendered(result, cost, losses, height, frozenset(self._visited))
         self._visited |= outer
+        self._deepest = max(self._deepest, deepest)
         return result
 
     def _summary(self, schema: Schema, prose: int) -> Schema:

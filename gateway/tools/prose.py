@@ -8,9 +8,11 @@ _TAG = re.compile(
     r"thead|tbody|tr|td|th|blockquote|details|summary|script|style|dl|dt|dd)(?:\s[^<>]*)?/?|!--[^<>]*--)>",
     re.IGNORECASE,
 )
-_LINK = re.compile(r"\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?(?: \"[^\"]*\")?\)")
+_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?(?: \"[^\"]*\")?\)")
 _LINE_MARK = re.compile(r"\n[ \t]*(?:#{1,6} |> ?(?:\[!\w+\])?|```\w*)")
 _BOLD = re.compile(r"\*\*(?=\w)([^*\n]+)\*\*")
+_ENTITY = re.compile(r"&#?\w{1,10};")  # html.unescape alone would also rewrite the `&copy=1` of a URL
+_TABLE_RULE = re.compile(r"\|[-:| ]{0,9}---[-:| ]*")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -26,7 +28,9 @@ def plain(text: str, limit: int) -> str:
     if "# " in text or ">" in text or "```" in text:
         text = _LINE_MARK.sub(" ", "\n" + text)
     if "&" in text:
-        text = html.unescape(text)
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if "---" in text:
+        text = _TABLE_RULE.sub(" ", text)
     text = " ".join(text.replace("`", "").split())
     if not text.isprintable():
         text = _UNPRINTABLE.sub("", text).strip()

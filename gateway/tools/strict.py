@@ -2,7 +2,7 @@
 
 from gateway.spec.merge import types_of, with_null
 from gateway.spec.model import Schema
-from gateway.spec.schemas import subschemas
+from gateway.spec.walking import subschemas
 from gateway.tools.endpoint import EndpointTool
 from gateway.tools.layout import FILE
 from gateway.tools.tool import Tool

@@ -12,6 +12,7 @@ from gateway.jsontext import JsonObject
 from gateway.spec.merge import without_fields
 from gateway.spec.model import Operation, Schema
 from gateway.spec.schemas import Schemas
+from gateway.spec.walking import standalone
 from gateway.tools.portable import MAX_SCHEMA_BYTES, portable
 
 Effect: TypeAlias = Literal["read", "write", "destructive"]
@@ -94,12 +95,10 @@ class Tool(ABC):
 
     def definition(self, *, limit: int = MAX_SCHEMA_BYTES, full: bool = False) -> JsonObject:
         """`{name, description, parameters}`, with the portable schema unless `full`."""
-        if not full:
-            parameters = portable(self.schema, self.schemas, limit)
-        elif definitions := self.schemas.definitions(self.schema):
-            parameters = self.schema | {"$defs": definitions}
+        if full:
+            parameters = standalone(self.schema, self.schemas.resolve)
         else:
-            parameters = self.schema
+            parameters = portable(self.schema, self.schemas, limit)
         return {"name": self.name, "description": self.description, "parameters": parameters}
 
 
