@@ -44,9 +44,9 @@ def caller(session, url, number):
     return Wire(session, url, f"token-{number:04}")
 
 
-SERVE = {
-    "pass_headers": {"X-Backend": "Authorization"},
-    "callers": {"shared": {"token": "shared-token"}}
+SHARED = {"pass_headers": {"X-Backend": "Authorization"}, "callers": {"shared": {"token": "shared-token"}}}
+SERVE = SHARED | {
+    "callers": SHARED["callers"]
     | {
         f"user{number}": {
             "token": f"token-{number:04}",
@@ -164,7 +164,7 @@ async def test_memory_is_flat_over_100_000_calls(tmp_path):
             assert not result["isError"]
 
     async with Loopback(Backend().app, host="127.0.0.1") as api, http_session() as session:
-        with served(configured(tmp_path, str(api.make_url("")), serve=SERVE, approve=["addNote"])) as server:
+        with served(configured(tmp_path, str(api.make_url("")), serve=SHARED, approve=["addNote"])) as server:
             megabytes = []
             for start in range(0, 100_000, 10_000):
                 numbers = iter(range(start, start + 10_000))

@@ -73,10 +73,9 @@ class Chat:
         task.add_done_callback(lambda _: pieces.put_nowait(None))
 
         # The status waits for the first words, so that an early failure gets its own.
-        if (first := await pieces.get()) is None:
-            await task
-            if rejection := turn.completion.rejection():
-                raise rejection
+        first = await (_next(pieces) if wanted.stream else pieces.get())
+        if first is None and (rejection := turn.completion.rejection()):
+            raise rejection
         if not wanted.stream:
             return json_response(_whole(turn.completion))
         with_usage = bool(wanted.stream_options and wanted.stream_options.include_usage)
@@ -113,10 +112,7 @@ async def _events(
     yield chunk({"role": "assistant", "content": ""})
     while piece is not None:
         yield chunk({"content": piece}) if piece else b": working\n\n"
-        try:
-            piece = await asyncio.wait_for(pieces.get(), _KEEP_ALIVE_SECONDS)
-        except TimeoutError:
-            piece = ""
+        piece = await _next(pieces)
     if rejection := turn.completion.rejection():
         yield b"data: %b\n\n" % encode(rejection.body)
         return
@@ -124,6 +120,15 @@ async def _events(
     if with_usage:
         yield event({"choices": [], "usage": _usage(turn.completion)})
     yield b"data: [DONE]\n\n"
+
+
+async def _next(pieces: asyncio.Queue[str | None]) -> str | None:
+    """None at the end. Empty after a silence, since proxies close a connection that stays quiet."""
+    try:
+        async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
+            return await pieces.get()
+    except TimeoutError:
+        return ""
 
 
 def _whole(completion: Completion) -> JsonObject:

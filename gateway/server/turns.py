@@ -3,8 +3,9 @@
 import logging
 import os
 import time
-from collections.abc import Callable
-from contextlib import aclosing
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
 
 import msgspec
 from msgspec import Struct, field
@@ -14,7 +15,7 @@ from gateway.agent.events import Answer, CallStarted, TextDelta
 from gateway.agent.models.base import Message, Usage
 from gateway.errors import ContextOverflow, GatewayError, ModelError, StoreError
 from gateway.jsontext import encode
-from gateway.server.replies import DO_NOT_RETRY, RETRY_SOON, Rejection
+from gateway.server.replies import DO_NOT_RETRY, Rejection
 from gateway.server.transcript import digest
 from gateway.store import conversations, idempotency
 from gateway.store.store import polled
@@ -46,10 +47,13 @@ class ChatTurn:
     def __init__(self, agent: Agent, messages: list[Message], say: Callable[[str], None] | None) -> None:
         self._agent, self._messages, self._say = agent, messages, say
         self._store, self._owner = agent.gateway.store, agent.caller.owner
+        self._secrets = agent.gateway.pipeline.secrets(agent.caller)
         self.completion = Completion()
 
     async def run(self, key: str | None) -> None:
-        await (self._attempt() if key is None else self._once(key))
+        """A failure ends up in the completion, since the reply may have begun."""
+        with self._failures_noted():
+            await (self._attempt() if key is None else self._once(key))
 
     async def _once(self, key: str) -> None:
         store, owner, fingerprint = self._store, self._owner, digest(self._owner, self._messages)
@@ -67,9 +71,10 @@ class ChatTurn:
 
         is_first = await polled(claimed_or_finished, self._agent.gateway.settings.limits.timeout)
         if is_first is None:
-            raise Rejection(409, _UNFINISHED, RETRY_SOON)
+            raise Rejection(409, _UNFINISHED)
         if is_first:
-            await self._attempt()
+            with self._failures_noted():
+                await self._attempt()
             await self._settle(key)
         elif self._say and not self.completion.failure:
             self._say(self.completion.text)
@@ -84,20 +89,21 @@ class ChatTurn:
             log.warning("A retry will not get this answer. %s", error)
 
     async def _attempt(self) -> None:
-        agent = self._agent
-        scrubbed = agent.gateway.pipeline.secrets(agent.caller).scrubbed
         *history, last = self._messages
+        if not (history and await self._resumed(history)):
+            self._agent.conversation.messages += self._secrets.scrubbed(history)
+        await self._converse(last["content"])
+        await self._remember()
+
+    @contextmanager
+    def _failures_noted(self) -> Iterator[None]:
         try:
-            if not (history and await self._resumed(history)):
-                agent.conversation.messages += scrubbed(history)
-            await self._converse(last["content"])
-        except GatewayError as error:
-            status = (
-                400 if isinstance(error, ContextOverflow) else 502 if isinstance(error, ModelError) else 503
-            )
-            self.completion.failure = status, scrubbed(str(error))
-        else:
-            await self._remember()
+            yield
+        except (Rejection, GatewayError) as error:
+            self.completion.failure = _status(error), self._secrets.scrubbed_text(str(error))
+        except Exception:
+            log.error("A chat turn failed. %s", self._secrets.scrubbed_text(traceback.format_exc()))
+            self.completion.failure = 500, "The turn failed unexpectedly. The gateway's own output says why."
 
     async def _converse(self, message: str) -> None:
         completion, tools = self.completion, self._agent.gateway.catalog.tools
@@ -133,3 +139,9 @@ class ChatTurn:
                 await conversations.note_transcript(self._store, conversation.id, digest(self._owner, seen))
         except StoreError as error:
             log.warning("The next turn will not see this one's calls. %s", error)
+
+
+def _status(error: Rejection | GatewayError) -> int:
+    if isinstance(error, Rejection):
+        return error.status
+    return 400 if isinstance(error, ContextOverflow) else 502 if isinstance(error, ModelError) else 503
