@@ -29,6 +29,11 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _TAB_OPENING_BLOCK = re.compile(rb"([|>][-+]?(?: *\r?\n)+ +)\t[\t ]*")
 _ESCAPED_PAIR = re.compile(rb"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_SLIPS = {
+    b"\t": "Indent with spaces, not tabs.",
+    b"\xc2\xa0": "Replace the no-break space near there with an ordinary one.",
+    b"```": "Remove the Markdown fence.",
+}
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 
@@ -44,13 +49,19 @@ def parse_yaml(raw: bytes, name: str, *, settings: bool) -> Json:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
-        fix = error.note or "Check the indentation there, and quote values that hold : # { or *."
+        fix = error.note or _likely_fix(raw, mark.line if mark else 0)
         raise SpecError(f"{place}: broken YAML ({error.problem}). {fix}") from None
     except yaml.reader.ReaderError as error:
         line = raw.count(b"\n", 0, error.position) + 1
         raise SpecError(
             f"{name}, line {line}: this is not text ({error.reason}). Save it as UTF-8."
         ) from None
+
+
+def _likely_fix(raw: bytes, line: int) -> str:
+    nearby = b"\n".join(raw.split(b"\n", line + 1)[max(line - 1, 0) : line + 1])
+    usual = "Check the indentation there, and quote values that hold : # { or *."
+    return next((fix for slip, fix in _SLIPS.items() if slip in nearby), usual)
 
 
 def _respelt(raw: bytes) -> bytes:

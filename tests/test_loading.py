@@ -76,6 +76,8 @@ def test_files_as_windows_saves_them(tmp_path, encoding, dump):
         ("openapi: 3.0.0\npaths:\n  a: b: c", "line 3, column 7: broken YAML"),
         ('{"openapi": "3.0.0",\n}', "line [12], column .*: broken JSON"),
         ("openapi: 4.0.0", "has version 4.0.0"),
+        ("info:\n\ttitle: x", "line 2.*not tabs"),
+        ("openapi:\xa03.0.0\ninfo: x", "no-break space"),
         ("", "is empty"),
     ],
 )

@@ -72,6 +72,12 @@ def test_prose_is_cut_before_structure(tmp_path):
     assert [field["type"] for field in shown["a"]["properties"].values()] == ["integer"] * 40
 
 
+def test_quoted_numbers_and_a_capitalised_place_are_understood(tmp_path):
+    limits = {"minimum": "-1.5", "maxLength": "3", "multipleOf": "0", "maximum": "many"}
+    document = spec({"GET /a": operation("a", parameter("n", "Query", limits))})
+    assert arguments(loaded(tmp_path, document)) == {"n": {"minimum": -1.5, "maxLength": 3}}
+
+
 def test_no_argument_is_dropped_to_fit(tmp_path):
     assert len(arguments(loaded(tmp_path, with_body(fields(**{f"f{n}": TEXT for n in range(999)}))))) == 999
 

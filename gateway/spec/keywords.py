@@ -17,9 +17,10 @@ _TYPE_ALIASES = {
     "bool": "boolean",
 }
 _NUMBER = (int, float)
+BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 COPIED: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("description", "format", "contentMediaType", "contentEncoding"), (str,)),
-    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _NUMBER),
+    **dict.fromkeys(BOUNDS, _NUMBER),
     **dict.fromkeys(("uniqueItems", "deprecated"), (bool,)),
     "default": (str, bool, *_NUMBER),
     "const": (str, bool, type(None), *_NUMBER),
@@ -28,6 +29,7 @@ COPIED: dict[str, tuple[type, ...]] = {
 COUNTS = frozenset(
     prefix + noun for prefix in ("min", "max") for noun in ("Length", "Items", "Properties", "Contains")
 )
+NUMERIC = COUNTS.union(BOUNDS, ["multipleOf"])
 _XML = {"name": str, "namespace": str, "prefix": str, "nodeType": str, "attribute": bool, "wrapped": bool}
 _MAX_EXAMPLE_LENGTH = 60
 _REGEX_LITERAL = re.compile(r"/(\^.*\$)/[gmu]*")
@@ -44,6 +46,16 @@ def read_type(value: Json, schema: Schema) -> None:
     names = list(dict.fromkeys(_TYPE_ALIASES.get(name, name) for name in names))
     if value and TYPES.issuperset(names):
         schema["type"] = names[0] if len(names) == 1 else names
+
+
+def read_number(key: str, value: Json, schema: Schema) -> None:
+    """A bound, a count or a step, which some generators write in quotes."""
+    if type(value := _unquoted(value)) not in _NUMBER:
+        return
+    if key in COUNTS and value >= 0:
+        schema[key] = int(value)
+    elif key in BOUNDS or value > 0:
+        schema[key] = value
 
 
 def read_exclusive_flags(raw: JsonObject, schema: Schema) -> None:

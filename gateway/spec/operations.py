@@ -29,6 +29,7 @@ from gateway.urls import is_url, same_origin
 MAX_OPERATIONS = 100_000
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
 _LOCATIONS = get_args(Location)
+_PLACES = {place.lower(): place for place in (*_LOCATIONS, "body", "formData")}
 _STYLES = ("form", "simple", "label", "matrix", "deepObject", "cookie")
 _DELIMITED_STYLES = ("spaceDelimited", "pipeDelimited", "tabDelimited")
 
@@ -185,6 +186,8 @@ class _Operation(Operation):
         for entry in (*sequence(shared), *sequence(own)):
             raw = self._reader.follow(entry, self.place)
             name, location = text(raw.get("name")), text(raw.get("in"))
+            if location not in _LOCATIONS and (meant := _PLACES.get(location.strip().lower())):
+                raw, location = raw | {"in": meant}, meant
             if location == "body":  # there is only one, whatever its name
                 by_identity["", location] = raw
             elif name and (location in _LOCATIONS or location == "formData"):

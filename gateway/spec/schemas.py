@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from gateway.jsontext import Json, JsonObject
 from gateway.spec import keywords
-from gateway.spec.keywords import COPIED, COUNTS, TYPES
+from gateway.spec.keywords import COPIED, NUMERIC, TYPES
 from gateway.spec.loose import is_shallow, mapping, names, sequence, text
 from gateway.spec.merge import merge, with_null, without_fields
 from gateway.spec.model import Finding, Schema
@@ -30,8 +30,8 @@ _HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {
     "deprecated",
 }
 _RARE = frozenset(
-    ("pattern", "multipleOf", "prefixItems", "dependentRequired", "examples", "default", "const", "xml")
-).union(ONE_SCHEMA, SCHEMA_MAPS, COUNTS)
+    ("pattern", "prefixItems", "dependentRequired", "examples", "default", "const", "xml")
+).union(ONE_SCHEMA, SCHEMA_MAPS, NUMERIC)
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
@@ -220,10 +220,8 @@ class Schemas:
             schema[key] = False if closes else self._nested(value, depth)
         elif key in SCHEMA_MAPS and isinstance(value, dict):
             schema[key] = {name: self._nested(item, depth) for name, item in value.items()}
-        elif key in COUNTS and type(value) in (int, float) and value >= 0:
-            schema[key] = int(value)
-        elif key == "multipleOf" and type(value) in (int, float) and value > 0:
-            schema[key] = value
+        elif key in NUMERIC:
+            keywords.read_number(key, value, schema)
         elif key == "pattern" and isinstance(value, str):
             schema[key] = keywords.read_pattern(value)
         elif key == "examples" and isinstance(value, list) and value:

@@ -47,7 +47,7 @@ def parts(schema):
                     pending += value.values()
                 elif key in ("allOf", "anyOf", "oneOf", "prefixItems"):
                     pending += value
-                elif key not in ("default", "const"):
+                elif key not in ("default", "const", "dependentRequired"):
                     pending.append(value)
 
 
