@@ -87,7 +87,10 @@ class Inputs:
         elif (folder / "index.json").exists():
             for item in jsontext.decode((folder / "index.json").read_bytes()):
                 path = self._unpack(folder / item["file"]) / item.get("entry", "")
-                yield Spec(item["file"], path, item["operations"], item["bytes"])
+                # The index leaves these out of its count, and says so among the spec's traits.
+                extra = re.search(r"(\d+) additionalOperations", " ".join(item.get("traits", ())))
+                operations = item["operations"] + (int(extra[1]) if extra else 0)
+                yield Spec(item["file"], path, operations, item["bytes"])
         else:
             files = (p for p in sorted(folder.iterdir()) if re.search(r"\.(json|ya?ml)(\.gz)?$", p.name))
             yield from (self._read(path.name, path) for path in files)

@@ -59,6 +59,7 @@ class Workbench:
         """Popen options with an empty home, so caches are cold, and none of the user's keys or settings."""
         home = home or self.new_folder()
         env = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "TERM": "xterm"}
+        env["GATEWAY_SEMANTIC"] = "0"  # the base install, whatever extras this environment has
         return {"cwd": home, "env": env | PEER_ENVIRONMENT | {"PYTHONPATH": str(HERE.parent)}}
 
     def run(self, command: Command, stdin: str = "", home: Path | None = None) -> tuple[Sample, bytes]:

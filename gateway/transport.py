@@ -101,7 +101,7 @@ class Transport:
                 else:
                     raw, added = await self._start(request), []
                 try:
-                    received = Response(url, raw.status_code, dict(raw.headers.items()), b"", False, added)
+                    received = Response(url, raw.status_code, _fields(raw), b"", False, added)
                     await _read(raw, received, chunks, limit)
                 finally:
                     await raw.aclose()
@@ -230,11 +230,20 @@ def _request(
         usual.pop(name.lower(), None)
     framing = [("content-length", str(len(body or b"")))] if body or method in _WITH_BODY else []
     given = [header for header in headers if header[0].lower() not in ("content-length", "transfer-encoding")]
-    fields = [*usual.items(), *given, *framing]
+    fields = [(name.encode(), value.encode()) for name, value in (*usual.items(), *given, *framing)]
     request = httpx.Request(_Verbatim(method), url, headers=fields, stream=httpx.ByteStream(body or b""))
-    request.headers.encoding = "ascii"
+    request.headers.encoding = "utf-8"
     request.read()
     return request
+
+
+def _fields(response: httpx.Response) -> dict[str, str]:
+    """In one pass, where httpx would first try each encoding on all of them."""
+    fields: dict[str, str] = {}
+    for raw_name, raw_value in response.headers.raw:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
+        fields[name] = f"{fields[name]}, {value}" if name in fields else value
+    return fields
 
 
 def is_stream(response: Response) -> bool:

@@ -7,7 +7,9 @@ OUTSIDE = ("shared", "servers", "model")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="add the tests that need servers, a model or outside data")
+    parser.addoption(
+        "--all", action="store_true", help="add the tests that need servers, a model or outside data"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -76,7 +76,8 @@ def test_commands(page, shop):
 def test_programs(page, shop, tmp_path):
     for source in blocks(page, "python"):
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        program = f"import asyncio; work = eval(compile({source!r}, 'example', 'exec', {flags})); work and asyncio.run(work)"
+        code = f"compile({source!r}, 'example', 'exec', {flags})"
+        program = f"import asyncio; work = eval({code}); work and asyncio.run(work)"
         done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, ""), source
 

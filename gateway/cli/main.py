@@ -34,7 +34,7 @@ for command in (
     records.log,
     records.conversations,
 ):
-    app.command()(command)
+    app.command(command.__name__)(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -61,6 +61,9 @@ def main() -> None:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     logging.getLogger("gateway").addHandler(WarningHandler(logging.WARNING))
     logging.getLogger("gateway").propagate = False
+    # typer builds the options of every command that it knows, so it is told only of the one that runs.
+    named = [entry for entry in app.registered_commands if entry.name in sys.argv[1:2]]
+    app.registered_commands = named or app.registered_commands
     try:
         app(prog_name="gateway")
     except GatewayError as error:

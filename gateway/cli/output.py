@@ -10,6 +10,7 @@ from pathlib import Path
 from gateway.errors import UsageError
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _STYLES = {"dim": "2", "bold": "1", "red": "31", "green": "32", "yellow": "33"}
 
 
@@ -24,8 +25,7 @@ def show(text: str, end: str = "\n") -> None:
 
 def show_json(text: bytes) -> None:
     # JSON escapes the other control characters by itself.
-    if b"\xc2" in text or b"\x7f" in text or sys.stdout.isatty():
-        text = re.sub(rb"\x7f|\xc2[\x80-\x9f]", lambda found: safe(found[0].decode()).encode(), text)
+    text = _C1_CONTROL.sub(lambda found: safe(found[0].decode()).encode(), text).replace(b"\x7f", rb"\u007f")
     sys.stdout.buffer.writelines((text, b"" if text.endswith(b"\n") else b"\n"))
     sys.stdout.buffer.flush()
 

@@ -56,7 +56,7 @@ class Reader:
         self.findings[finding] = None
 
     def follow(self, value: Json, place: str) -> JsonObject:
-        if not isinstance(value, dict | None):
+        if not isinstance(value, dict) and value is not None:
             self.report(Finding(place, "A part of this is not a mapping, and is left out.", "Correct it."))
         try:
             return self.references.follow(value)
@@ -138,8 +138,10 @@ class _Operation(Operation):
         found = [self._parameter(raw) for raw in self._declared if raw["in"] in _LOCATIONS]
         in_path = {parameter.name: parameter for parameter in found if parameter.location == "path"}
         path, query = paths.split_key(self.path)
-        named = {parameter.name for parameter in found}
         expressions = paths.VARIABLE.findall(path)
+        if not query and in_path.keys() == set(expressions):
+            return tuple(found)
+        named = {parameter.name for parameter in found}
         expressions += [
             name for name in paths.VARIABLE.findall(query) if name in in_path or name not in named
         ]
@@ -157,7 +159,8 @@ class _Operation(Operation):
     @cached_property
     def body(self) -> Content | None:
         raw = self._raw.get("requestBody")
-        if raw is None:  # specs that claim version 3 use body parameters too
+        # Specs that claim version 3 use body parameters too.
+        if raw is None and any(entry["in"] not in _LOCATIONS for entry in self._declared):
             raw = swagger2.request_body(self._declared, self._inherited("consumes"))
         if not raw:
             return None

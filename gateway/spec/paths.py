@@ -2,7 +2,7 @@
 
 import re
 
-VARIABLE = re.compile(r"\{((?:[^{}]|\{[^{}]*\})+)\}")
+VARIABLE = re.compile(r"\{((?:[^{}]++|\{[^{}]*\})+)\}")
 _DECORATED = re.compile(r"[+*]*(.+?)(?:[+*?]|[=:].*)?")
 
 
@@ -19,6 +19,7 @@ def spans_segments(expression: str) -> bool:
 
 def split_key(key: str) -> tuple[str, str]:
     """The path and the fixed query of a key of `paths`. A `#fragment` only keeps keys apart."""
-    key = re.sub(r"\{[?&][^{}]*\}", "", key)  # `{?page,size}` repeats the query parameters
-    path, _, query = re.sub(r"\?\}", "}", key).partition("#")[0].partition("?")
+    if "{?" in key or "{&" in key:  # `{?page,size}` repeats the query parameters
+        key = re.sub(r"\{[?&][^{}]*\}", "", key)
+    path, _, query = key.replace("?}", "}").partition("#")[0].partition("?")
     return path if path.startswith("/") or not path else "/" + path, query

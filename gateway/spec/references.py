@@ -14,7 +14,8 @@ from gateway.urls import bare, is_url, origin
 MAX_DOCUMENTS = 10_000
 MAX_REMOTE_DOCUMENTS = 3_000
 _MAX_HOPS = 50
-_BEYOND_POINTERS = re.compile(rb"""\$(?:ref["']?\s*:\s*["']?(?:[^#"'\s]|#[^/])|id["']?\s*:)""")
+# A long reference in YAML is often folded, as `$ref: >-` with the pointer on the next line.
+_BEYOND_POINTERS = re.compile(rb"""\$(?:ref["']?\s*:(?!\s*(?:["']|[>|]-\s*)#/)|id["']?\s*:)""")
 
 
 class BrokenReference(Exception):

@@ -26,13 +26,11 @@ class Entry(Struct):
 
 
 _COLUMNS = ", ".join(Entry.__struct_fields__)
-_INSERT = (
-    f"INSERT INTO audit ({_COLUMNS}, expires) VALUES ({'?, ' * len(Entry.__struct_fields__)}?) RETURNING id"
-)
+_INSERT = f"INSERT INTO audit ({_COLUMNS}, expires) VALUES ({'?, ' * len(Entry.__struct_fields__)}?)"
 
 
 async def add(store: Store, entry: Entry) -> int:
-    return int((await store.run(_INSERT, (*astuple(entry), store.expiry("audit"))))[0][0])
+    return await (await store.open()).insert(_INSERT, (*astuple(entry), store.expiry("audit")))
 
 
 async def finish(store: Store, entry_id: int, entry: Entry) -> None:

@@ -24,6 +24,10 @@ class Database(ABC):
     async def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         """Runs and commits one statement, with `?` for each value. Raises `StoreError`."""
 
+    async def insert(self, sql: str, values: Sequence[Any]) -> int:
+        """`run`, for a row with a serial `id`, which it returns."""
+        return int((await self.run(f"{sql} RETURNING id", values))[0][0])
+
     @abstractmethod
     async def run_together(self, statements: Sequence[str]) -> None:
         """All or none, and never at the same time as another process."""
@@ -42,7 +46,10 @@ class Sqlite(Database):
         self._connection: sqlite3.Connection | None = None
 
     async def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        return await self._when_free(sql, values)
+        return (await self._when_free(sql, values))[0]
+
+    async def insert(self, sql: str, values: Sequence[Any]) -> int:
+        return (await self._when_free(sql, values))[1]  # RETURNING would build a table for one number
 
     async def run_together(self, statements: Sequence[str]) -> None:
         await self._when_free(f"BEGIN IMMEDIATE; {'; '.join(statements)}; COMMIT", None)
@@ -52,14 +59,14 @@ class Sqlite(Database):
             self._connection.close()
             self._connection = None
 
-    async def _when_free(self, sql: str, values: Sequence[Any] | None) -> list[Row]:
+    async def _when_free(self, sql: str, values: Sequence[Any] | None) -> tuple[list[Row], int]:
+        """The rows, and the id of the last one inserted."""
         give_up, pause = time.monotonic() + _BUSY_SECONDS, 0.001
         while True:
             try:
                 connection = self._connection or self._connect()
-                return (
-                    connection.executescript(sql) if values is None else connection.execute(sql, values)
-                ).fetchall()
+                cursor = connection.executescript(sql) if values is None else connection.execute(sql, values)
+                return cursor.fetchall(), cursor.lastrowid or 0
             except (sqlite3.Error, OSError) as error:
                 if self._connection:
                     self._connection.rollback()

@@ -8,7 +8,7 @@ _TAG = re.compile(
     r"thead|tbody|tr|td|th|blockquote|details|summary|script|style|dl|dt|dd)(?:\s[^<>]*)?/?|!--[^<>]*--)>",
     re.IGNORECASE,
 )
-_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?(?: \"[^\"]*\")?\)")
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?(?: \"[^\"]*\")?\)")
 _LINE_MARK = re.compile(r"\n[ \t]*(?:#{1,6} |> ?(?:\[!\w+\])?|```\w*)")
 _BOLD = re.compile(r"\*\*(?=\w)([^*\n]+)\*\*")
 _ENTITY = re.compile(r"&#?\w{1,10};")  # html.unescape alone would also rewrite the `&copy=1` of a URL
@@ -22,7 +22,7 @@ def plain(text: str, limit: int) -> str:
     if "<" in text:
         text = _TAG.sub(lambda tag: "" if tag[1] else " ", text)
     if "](" in text:
-        text = _LINK.sub(lambda link: link[1], text)
+        text = _LINK.sub(lambda link: link[1], text.replace("![", "["))
     if "**" in text:
         text = _BOLD.sub(lambda bold: bold[1], text)
     if "# " in text or ">" in text or "```" in text:

@@ -3,12 +3,11 @@
 from contextlib import suppress
 
 from gateway import jsontext
-from gateway.calls.arguments.validator import Validator
+from gateway.calls.arguments.validator import TYPE_NAMES, Validator
 from gateway.jsontext import Json
 from gateway.spec.merge import types_of
 from gateway.spec.model import Schema
 
-_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _EXACT_FLOATS = 2**53
 _MAX_GUESSES = 2_000
 
@@ -41,7 +40,7 @@ class Repair:
             with suppress(ValueError, RecursionError):
                 parsed = jsontext.decode(value.lower() if value in ("True", "False") else value)
                 parsed = self._retyped(parsed, types) if type(parsed) is float else parsed
-                kind = _TYPE_NAMES.get(type(parsed))
+                kind = TYPE_NAMES.get(type(parsed))
                 if kind in types or (kind == "integer" and "number" in types):
                     return parsed
         elif type(value) is float and "integer" in types and "number" not in types:
@@ -81,7 +80,7 @@ class Repair:
 
 def _implied_types(schema: Schema) -> list[str]:
     values = [schema["const"]] if "const" in schema else schema.get("enum", ())
-    return [_TYPE_NAMES.get(type(value), "null") for value in values]
+    return [TYPE_NAMES.get(type(value), "null") for value in values]
 
 
 def _holds_whole_float(value: Json) -> bool:

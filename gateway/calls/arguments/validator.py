@@ -14,6 +14,7 @@ from gateway.spec.model import Schema
 from gateway.spec.schemas import Schemas
 
 _Errors = Iterator[ValidationError]
+TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 class Validator:
@@ -22,6 +23,7 @@ class Validator:
     def __init__(self, schemas: Schemas) -> None:
         keywords = {
             "$ref": lambda _, name, value, schema: self._errors(schemas.resolve({"$ref": name}), value),
+            "type": _type,
             "properties": self._properties,
             "items": self._items,
             "pattern": _pattern,
@@ -61,6 +63,12 @@ class Validator:
             for error in self._errors(row, item):
                 error.path.appendleft(index)
                 yield error
+
+
+def _type(validator: Any, expected: str | list[str], value: Json, schema: Schema) -> _Errors | None:
+    if TYPE_NAMES.get(type(value)) == expected:  # nearly always, and far quicker than asking jsonschema
+        return None
+    return Draft202012Validator.VALIDATORS["type"](validator, expected, value, schema)  # type: ignore[no-any-return]
 
 
 def _pattern(validator: Any, pattern: str, value: Json, schema: Schema) -> _Errors:

@@ -21,7 +21,7 @@ FILLER = frozenset(
     them then there these they this those to us was we were what when where which while who whom whose why
     will with would you your s t d ll m re ve didn doesn don isn aren hasn haven wasn very really well still
     yet hey hi hello thanks thank kindly let lets need want like ok okay via using named called titled
-    saying says our""".split()  # noqa: SIM905
+    saying says our""".split()
 )
 # Forms that the stemmer leaves apart.
 _IRREGULAR = {
