@@ -17,22 +17,29 @@ class BlockingGateway:
 
     def __init__(self, *args: Any, **options: Any) -> None:
         self.gateway = Gateway(*args, **options)
+        self._thread: LoopThread | None = None
         self.manifest, self.search = self.gateway.manifest, self.gateway.search
 
     def __enter__(self) -> Self:
-        self._thread = LoopThread()
         try:
             self.run(self.gateway.__aenter__())
         except BaseException:
-            self._thread.close()
+            self.close()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.run(self.gateway.aclose())
-        self._thread.close()
+        self.close()
+
+    def close(self) -> None:
+        if thread := self._thread:
+            self.run(thread.loop.shutdown_asyncgens())  # a stream that was left unfinished
+            self.run(self.gateway.aclose())
+            self._thread = None
+            thread.close()
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
+        self._thread = self._thread or LoopThread()
         return run_on(self._thread.loop, work)
 
     def call(self, *args: Any, **options: Any) -> Result:
@@ -59,7 +66,9 @@ class BlockingAgent:
             while (event := self._run(_next(events))) is not None:
                 yield event
         finally:
-            self._run(_close(events))
+            # Otherwise it has ended already: by itself, by Ctrl-C, or with the gateway.
+            if events.ag_frame and not events.ag_running:  # type: ignore[attr-defined]
+                self._run(_close(events))
 
 
 async def _next(events: AsyncGenerator[Event]) -> Event | None:
@@ -67,5 +76,4 @@ async def _next(events: AsyncGenerator[Event]) -> Event | None:
 
 
 async def _close(events: AsyncGenerator[Event]) -> None:
-    if not events.ag_running:  # type: ignore[attr-defined]  # else Ctrl-C has cancelled it already
-        await events.aclose()
+    await events.aclose()

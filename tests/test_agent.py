@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import json
 import threading
 from contextlib import AsyncExitStack
@@ -257,6 +258,38 @@ async def test_an_overflow_drops_turns_when_it_must_and_says_so(start):
     assert events[-1] == "Done."
     assert any(isinstance(event, Notice) and "dropped" in event.text for event in events)
     assert questions(model.requests[-1])[-1].startswith("4 ")
+
+
+async def test_one_overflow_does_not_shrink_the_tools_or_later_results(start):
+    rows = [{"id": number, "label": "crate"} for number in range(60)]
+    overflow = fail(400, "This model's maximum context length is 8192 tokens.")
+    agent, model, _ = await start(
+        [say("One."), overflow, call("getCrate", {"id": 1}), say("Two.")], lambda got: rows
+    )
+    await agent.ask("First")
+    assert await agent.ask("Second") == "Two."
+    assert questions(model.requests[-1]) == ["Second"]
+    assert model.requests[-1]["tools"] == model.requests[0]["tools"]
+    assert json.loads(results(model.requests[-1])[0]) == rows
+
+
+async def test_a_compacted_result_stays_reachable(start):
+    rows = [{"id": number, "label": f"crate number {number}"} for number in range(300)]
+    agent, model, _ = await start(overflowing_at(24_000), lambda got: rows)
+    await agent.ask("First")
+    assert json.loads(results(model.requests[-1])[0]) == rows
+    await agent.ask("Second")
+    await agent.ask("Third")
+    handle = json.loads(results(model.requests[-1])[0])["handle"]
+    assert (await agent.gateway.call("gateway_query", {"handle": handle, "expression": "@"})).data == rows
+    assert model.requests[-1]["tools"][-1]["function"]["name"] == "gateway_query"
+
+
+async def test_a_reader_may_leave_a_stream_early(start):
+    agent, _, _ = await start([say("One two three."), say("Next.")])
+    events = agent.stream("First")
+    await anext(events)
+    assert copy.deepcopy(await agent.ask("Second")).usage.input_tokens == 10
 
 
 async def test_a_message_that_cannot_fit_fails_and_loses_nothing(start):

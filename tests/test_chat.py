@@ -1,6 +1,7 @@
 """`demo`, `chat` and `ask`, through pipes and on a terminal."""
 
 import json
+import threading
 
 import pytest
 
@@ -131,6 +132,34 @@ def test_ctrl_c_cancels_the_turn_and_keeps_the_chat(shop):
     assert model.requests[1]["messages"][-1]["content"] == "Slow one"
     assert terminal.screen.count("Cancelled.") == 2
     assert "Not carried out" in model.requests[2]["messages"][3]["content"]
+
+
+def test_what_was_typed_before_a_request_was_shown_does_not_approve_it(shop):
+    typed = threading.Event()
+    proposal = call("createOrder", ORDER)
+    proposal.pieces[:0] = [chunk({"content": "Thinking"}), typed]
+    with (
+        ScriptedModel([proposal, say("Refused.")]) as model,
+        Terminal("chat", shop, "--model-url", model.url) as terminal,
+    ):
+        terminal.answer("you>", "Order\ry\r")
+        terminal.answer("Thinking", "y\r")
+        typed.set()
+        terminal.answer("for this tool:", "n\r")
+        terminal.wait_until(lambda: "Refused." in terminal.screen)
+    assert audited() == [("createOrder", "refused", None)]
+
+
+def test_a_reset_holds_when_the_conversation_is_continued(shop):
+    with ScriptedModel(lambda request: say("Noted.")) as model:
+        gateway("chat", shop, "--model-url", model.url, stdin="Forget this\nreset\n")
+        gateway("ask", shop, "Hello", "-c", "--model-url", model.url)
+    assert [message["content"] for message in model.requests[-1]["messages"][1:]] == ["Hello"]
+
+
+def test_a_write_is_not_sent_when_its_reply_could_not_be_saved(shop, tmp_path):
+    assert gateway("call", shop, "createOrder", json.dumps(ORDER), "-o", tmp_path).returncode == 2
+    assert audited() == []
 
 
 def test_ctrl_c_ends_ask_with_130():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gateway import Agent, Caller, Gateway
-from tests.support.scripted_model import ScriptedModel, call, say
+from tests.support.scripted_model import ScriptedModel, call, calls, say
 from tests.support.server import Reply, Server
 from tests.support.specs import INTEGER, TEXT, fields, operation, parameter, saved, spec
 
@@ -75,6 +75,21 @@ async def test_what_a_search_finds_becomes_callable_after_the_earlier_tools(tmp_
     )
     assert "weigh_sail" in offered(second) and "weigh_sail" not in offered(first)
     assert second["tools"][: len(first["tools"])] == first["tools"]
+
+
+async def test_when_room_is_short_the_best_finds_of_each_search_stay(tmp_path):
+    searches = calls(
+        *(("gateway_search", {"query": f"weigh a {thing}"}) for thing in ("sail", "keel", "net"))
+    )
+    _, second = await converse(
+        tmp_path, [searches, say("Yes.")], "hello", models=[{"id": "small", "max_model_len": 2048}]
+    )
+    assert {"weigh_sail", "weigh_keel", "weigh_net"} <= set(offered(second))
+
+
+def test_tools_that_differ_only_by_a_number_are_told_apart(tmp_path):
+    forms = {f"POST /forms{n}": operation(f"fileForm{n}", summary=f"File form {n}") for n in range(100)}
+    assert Gateway(saved(tmp_path, spec(forms))).search("file form 77")[0].name == "fileForm77"
 
 
 async def test_a_follow_up_finds_the_tools_of_what_was_just_discussed(tmp_path):

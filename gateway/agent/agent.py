@@ -51,12 +51,12 @@ class Agent:
         self.system_prompt = system_prompt or need(settings.system_prompt)
         self.temperature = settings.temperature if temperature is None else temperature
         self.tools = tools or settings.tools
-        self.context_tokens = settings.context_tokens
         self.caller, self.approver = caller or Caller(), approver or gateway.approver
         self.approver_name = "approver"
         gateway.checked_keys(self.caller.bind)
         self._stores = gateway.settings.store_conversations if store is None else store
-        self._via, self._busy = via, False
+        self._via = via
+        self._turn: AsyncGenerator[Event] | None = None
         self.reset()
         self.conversation.messages += history
 
@@ -69,14 +69,15 @@ class Agent:
 
     def reset(self) -> None:
         """Starts a new conversation, and forgets every "always"."""
-        self.conversation = Conversation(self.caller.name, _target(self.gateway))
+        self.conversation = Conversation(self.caller.owner, _target(self.gateway))
         self.toolbox: Toolbox | None = None
+        self.context_tokens = self.gateway.settings.model.context_tokens
         self._always: set[str] = set()
 
     async def resume(self, conversation_id: str | None = None) -> bool:
         """Goes on with that conversation, or else the latest with this API. False if there is none."""
         target = self.conversation.target
-        found = await conversations.load(self.gateway.store, self.caller.name, target, conversation_id)
+        found = await conversations.load(self.gateway.store, self.caller.owner, target, conversation_id)
         if conversation_id and not found:
             raise UsageError(
                 f"There is no conversation {conversation_id}. `gateway conversations` lists them."
@@ -98,8 +99,10 @@ class Agent:
         """The events of one turn, ending in its `Answer`. Cancelling it leaves the conversation usable."""
         from gateway.agent.turn import Turn
 
-        if self._busy:
-            raise UsageError("This agent is still answering. Use one Agent for each conversation.")
+        if self._turn:
+            if self._turn.ag_running:  # type: ignore[attr-defined]
+                raise UsageError("This agent is still answering. Use one Agent for each conversation.")
+            await self._turn.aclose()  # its reader may have left early
         if not message.strip():
             raise UsageError("The message is empty. Ask something.")
         scope = Scope(
@@ -110,14 +113,10 @@ class Agent:
             conversation=self.conversation.id,
             always=self._always,
         )
-        self._busy = True
-        try:
-            async with aclosing(Turn(self, scope, message).run()) as events:
-                async for event in events:
-                    self._busy = not isinstance(event, Answer)
-                    yield event
-        finally:
-            self._busy = False
+        self._turn = Turn(self, scope, message).run()
+        async with aclosing(self._turn) as events:
+            async for event in events:
+                yield event
 
     async def save(self) -> None:
         if self._stores:

@@ -47,6 +47,9 @@ class Answer(str):
         answer.calls, answer.usage, answer.seconds, answer.cut_short = calls, usage, seconds, cut_short
         return answer
 
+    def __getnewargs__(self) -> tuple[object, ...]:  # type: ignore[override]  # for copy and pickle
+        return self.text, self.calls, self.usage, self.seconds, self.cut_short
+
     @property
     def text(self) -> str:
         return str(self)

@@ -1,11 +1,25 @@
 """Keeps a conversation's messages valid and within their limits. A turn starts at each user message."""
 
+from collections.abc import Awaitable, Callable
+
 from gateway import jsontext
 from gateway.agent.models.base import Message
 from gateway.calls.results.shrink import shrink
 
+Keep = Callable[[bytes], Awaitable[str | None]]
+"""Stores a JSON value, and gives its handle if it can."""
 _COMPACT_BYTES = 300
-_KEPT_FACTS = ("ok", "status", "error", "handle", "incomplete", "total")
+_KEPT_FACTS = (
+    "ok",
+    "status",
+    "error",
+    "handle",
+    "incomplete",
+    "total",
+    "more_pages",
+    "next_page",
+    "location",
+)
 
 
 def size(messages: list[Message]) -> int:
@@ -31,17 +45,17 @@ def limit_count(messages: list[Message], most: int) -> None:
         pass
 
 
-def limit_size(messages: list[Message], most: int) -> bool:
+async def limit_size(messages: list[Message], most: int, keep: Keep) -> bool:
     """Compacts old results, then drops old turns, then compacts this turn's. Says if a turn was dropped."""
     if size(messages) <= most:
         return False
     # With room to spare, so that the next requests can reuse the server's prompt cache.
     goal = most * 3 // 4
-    _compact(messages, _turn_starts(messages)[-1], size(messages) - goal)
+    await _compact(messages, _turn_starts(messages)[-1], size(messages) - goal, keep)
     dropped = False
     while size(messages) > most and _drop_oldest_turn(messages):
         dropped = True
-    _compact(messages, len(messages), size(messages) - most)
+    await _compact(messages, len(messages), size(messages) - most, keep)
     return dropped
 
 
@@ -56,22 +70,25 @@ def _drop_oldest_turn(messages: list[Message]) -> bool:
     return len(starts) > 1
 
 
-def _compact(messages: list[Message], end: int, excess: int) -> None:
+async def _compact(messages: list[Message], end: int, excess: int, keep: Keep) -> None:
     """Oldest first, and no further than needed."""
     for index, message in enumerate(messages[:end]):
         if excess > 0 and message["role"] == "tool" and len(text := message["content"]) > 3 * _COMPACT_BYTES:
             room = max(_COMPACT_BYTES, len(text.encode()) - excess - 2 * _COMPACT_BYTES)
-            messages[index] = message | {"content": _compacted(text, room)}
+            messages[index] = message | {"content": await _compacted(text, room, keep)}
             excess -= size([message]) - size([messages[index]])
 
 
-def _compacted(text: str, limit: int) -> str:
+async def _compacted(text: str, limit: int, keep: Keep) -> str:
     try:
         value = jsontext.decode(text)
     except ValueError:
         value = text
-    facts = {}
+    facts = {"ok": True}
     if isinstance(value, dict) and "ok" in value and "data" in value:
         facts, value = {key: value[key] for key in _KEPT_FACTS if key in value}, value["data"]
-    note = "Shortened to save room, so rows and fields are missing. Call again for all of it."
-    return jsontext.compact(facts | {"omitted": note, "data": shrink(value, limit)[0]})
+    elif isinstance(value, dict) and "ok" in value:
+        facts = {"ok": value["ok"]}
+    handle = facts.get("handle") or await keep(jsontext.encode(value))
+    note = "Rows and fields, to save room" + ". gateway_query reads all of it by this handle" * bool(handle)
+    return jsontext.compact(facts | {"omitted": note, "handle": handle, "data": shrink(value, limit)[0]})

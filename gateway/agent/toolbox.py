@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import chain, count, zip_longest
-from typing import Literal
+from typing import Literal, TypeVar
 
 from gateway.agent.budget import MOST_OFFERED_WHOLE, Budget
 from gateway.calls.builtin import ALL_PAGES, DESCRIBE, QUERY, SEARCH
@@ -13,6 +13,7 @@ from gateway.tools.portable import SUMMARY_MARK
 from gateway.tools.prose import plain, shortened
 from gateway.tools.tool import Tool
 
+T = TypeVar("T")
 _CANDIDATES = 24
 _LEADERS = 3
 # The schema and description sizes of a likely tool, and of a possible one.
@@ -29,16 +30,13 @@ class Toolbox:
         budget: Budget,
         max_tools: int | None,
     ) -> None:
-        self._pipeline, self._catalog, self._bound, self._budget = (
-            pipeline,
-            pipeline.catalog,
-            frozenset(bound),
-            budget,
-        )
+        self._pipeline, self._catalog = pipeline, pipeline.catalog
+        self._bound, self._budget = frozenset(bound), budget
         self._most = max_tools or 10**9
         self._offered: dict[str, JsonObject] = {}
         self._sizes: dict[str, int] = {}
         self._last_wanted: dict[str, int] = {}
+        self._tight: set[str] = set()
         self._clock = count()
         self.searches = False
         self.searches = mode == "search" or not self._offer_whole(mode == "all")
@@ -72,7 +70,7 @@ class Toolbox:
 
     def restore(self, names: Iterable[str]) -> None:
         for name in names:
-            self._want(name, _ROOMY)
+            self._want(name)
         self._evict()
 
     def offer_for(self, message: str, recent: Iterable[str]) -> None:
@@ -82,29 +80,42 @@ class Toolbox:
         found = self._catalog.search(message, _CANDIDATES)
         if subject := " ".join(tool.summary for name in recent if (tool := self._catalog.tools.get(name))):
             related = self._catalog.search(f"{message} {message} {subject}", _CANDIDATES)
-            found = list(dict.fromkeys(filter(None, chain(*zip_longest(found, related)))))
+            found = _interleaved([found, related])
         room = self._budget.matches
-        chosen: list[JsonObject] = []
+        chosen: list[str] = []
         for rank, tool in enumerate(found):
-            definition = self._offered.get(tool.name) or self._brief(
-                tool, _ROOMY if rank < _LEADERS else _TIGHT
-            )
+            sizes = _ROOMY if rank < _LEADERS else _TIGHT
+            definition = self._offered.get(tool.name) or self._brief(tool, sizes)
             if (size := len(encode(definition))) <= room or not chosen:
-                chosen.append(definition)
+                if tool.name not in self._offered and sizes is _TIGHT:
+                    self._tight.add(tool.name)
+                self._add(definition)
+                chosen.append(tool.name)
                 room -= size
-        for definition in chosen:
-            self._add(definition)
-        self._last_wanted |= {definition["name"]: next(self._clock) for definition in reversed(chosen)}
-        self._evict()
+        self._keep_longest(chosen)
 
-    def learn_from(self, result: Result) -> None:
-        """What a result finds or points to becomes callable."""
-        if result.tool == SEARCH and result.ok:
-            for match in result.data["tools"]:
-                self._want(match["name"], _ROOMY)
-        if result.tool in self._catalog.tools:
-            self._want(result.tool, _ROOMY)
-        self._add_builtins([QUERY] * bool(result.handle) + [ALL_PAGES] * ("more_pages" in result.facts))
+    def learn_from(self, results: list[Result]) -> None:
+        """What the results of one step find or point to becomes callable."""
+        searches = [result.data["tools"] for result in results if result.tool == SEARCH and result.ok]
+        found = _interleaved([[match["name"] for match in matches] for matches in searches])
+        wanted = [*found, *(result.tool for result in results if result.tool in self._catalog.tools)]
+        for name in wanted:
+            self._want(name)
+        # A tool that was only a possible one is shown properly once it is sought, or called wrongly.
+        for name in (*found[:1], *(result.tool for result in results if result.outcome == "invalid")):
+            if name in self._tight:
+                self._tight.remove(name)
+                self._add(self._brief(self._catalog.tools[name], _ROOMY))
+        for result in results:
+            self._add_builtins([QUERY] * bool(result.handle) + [ALL_PAGES] * ("more_pages" in result.facts))
+        self._keep_longest(wanted)
+
+    def offer_query(self) -> None:
+        self._add_builtins([QUERY])
+
+    def _keep_longest(self, names: list[str]) -> None:
+        """Makes room. Of these, the first is the last to go."""
+        self._last_wanted |= {name: next(self._clock) for name in reversed(names)}
         self._evict()
 
     def _offer_whole(self, at_any_size: bool) -> bool:
@@ -118,17 +129,17 @@ class Toolbox:
                 return False
         for definition in definitions:
             self._add(definition)
-        self._add_builtins([DESCRIBE] * (SUMMARY_MARK.encode() in encode(definitions)))
+        self._offer_describe()
         return True
 
     def _brief(self, tool: Tool, sizes: tuple[int, int]) -> JsonObject:
         definition = tool.binding(self._bound).definition(limit=sizes[0])
         return definition | {"description": shortened(definition["description"], sizes[1])}
 
-    def _want(self, name: str, sizes: tuple[int, int]) -> None:
+    def _want(self, name: str) -> None:
         if tool := self._catalog.tools.get(name):
             if name not in self._offered:
-                self._add(self._brief(tool, sizes))
+                self._add(self._brief(tool, _ROOMY))
             self._last_wanted[name] = next(self._clock)
         else:
             self._add_builtins([name])
@@ -143,7 +154,12 @@ class Toolbox:
         self._offered[definition["name"]] = definition
         self._sizes[definition["name"]] = len(encode(definition))
 
+    def _offer_describe(self) -> None:
+        if DESCRIBE not in self._offered and SUMMARY_MARK.encode() in encode(self.definitions):
+            self._add_builtins([DESCRIBE])
+
     def _evict(self) -> None:
+        self._offer_describe()
         while (
             self.searches
             and len(self._last_wanted) > 1
@@ -151,3 +167,8 @@ class Toolbox:
         ):
             name = min(self._last_wanted, key=self._last_wanted.__getitem__)
             del self._last_wanted[name], self._offered[name], self._sizes[name]
+            self._tight.discard(name)
+
+
+def _interleaved(rankings: list[list[T]]) -> list[T]:
+    return list(dict.fromkeys(filter(None, chain(*zip_longest(*rankings)))))

@@ -8,19 +8,13 @@ from typer import Argument, Exit, Option
 
 from gateway.cli.options import (
     DEFAULT_SOURCE,
-    BaseUrl,
-    Exclude,
-    Headers,
-    Include,
-    ReadOnly,
+    ApiOptions,
     Source,
-    Verbose,
     Yes,
-    load,
     run,
     warn_of_unused_credentials,
 )
-from gateway.cli.output import show, show_json, tell, write_file
+from gateway.cli.output import check_writable, show, show_json, tell, write_file
 from gateway.errors import UsageError
 
 if TYPE_CHECKING:
@@ -44,13 +38,9 @@ def call(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the body here.")
     ] = None,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
     yes: Yes = False,
-    verbose: Verbose = False,
+    *,
+    api: ApiOptions,
 ) -> None:
     """Run one tool and print the whole response. Typing it is the approval.
 
@@ -60,21 +50,21 @@ def call(
     from gateway.cli.person import approver, local_caller
     from gateway.parsing import as_utf8
 
-    if output and not output.resolve().parent.is_dir():  # found out before the call, so that no reply is lost
-        raise UsageError(f"There is no folder {output.parent}. Create it, or choose another place.")
-    gateway = load(source, base_url, header, include, exclude, read_only, verbose, yes=yes)
+    if output:
+        check_writable(output)  # before the call, so that no reply is lost
+    gateway = api.load(source, yes=yes)
     warn_of_unused_credentials(gateway)
     if arguments == "-":
         arguments = as_utf8(sys.stdin.buffer.read()).decode(errors="replace")
     scope = Scope(local_caller(), "call", approver(), "person", typed=True)
 
     async def work() -> "Result | None":
-        if dry_run or (verbose and tool in gateway.catalog.tools):
+        if dry_run or (api.verbose and tool in gateway.catalog.tools):
             (show if dry_run else tell)(gateway.pipeline.preview(tool, arguments, scope))
         return None if dry_run else await gateway.pipeline.call(tool, arguments, scope, all_pages=all_pages)
 
     if result := run(gateway, work):
-        _report(result, output, verbose)
+        _report(result, output, api.verbose)
         raise Exit(_EXIT_CODES[result.outcome])
 
 
@@ -84,15 +74,8 @@ def _report(result: "Result", output: Path | None, verbose: bool) -> None:
     from gateway.jsontext import compact
 
     if verbose and result.status:
-        tell(
-            "\n".join(
-                [
-                    f"\n{result.status} in {result.duration * 1000:.0f} ms",
-                    *map(": ".join, result.headers.items()),
-                ]
-            ),
-            "dim",
-        )
+        status = f"\n{result.status} in {result.duration * 1000:.0f} ms"
+        tell("\n".join([status, *map(": ".join, result.headers.items())]), "dim")
     if output and result.ok:
         write_file(output, result.content)
         tell(f"Wrote {len(result.content):,} bytes to {output}", "dim")
@@ -115,19 +98,15 @@ def _report(result: "Result", output: Path | None, verbose: bool) -> None:
 
 def login(
     source: Source = DEFAULT_SOURCE,
-    api: Annotated[
-        str | None, Option(metavar="NAME", help="Which API, when the configuration has several.")
+    api_name: Annotated[
+        str | None, Option("--api", metavar="NAME", help="Which API, when the configuration has several.")
     ] = None,
     client_id: Annotated[
         str | None, Option(metavar="ID", help="The OAuth client, unless auth.client_id names it.")
     ] = None,
     browser: Annotated[bool, Option(help="Open the address, as well as printing it.")] = True,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
-    verbose: Verbose = False,
+    *,
+    api: ApiOptions,
 ) -> None:
     """Sign in with OAuth in a browser. Later commands use the token, and renew it.
 
@@ -138,9 +117,9 @@ def login(
 
     from gateway.calls.auth.browser import sign_in
 
-    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    gateway = api.load(source)
     apis = {entry.name: entry for entry in gateway.catalog.apis}
-    chosen = apis.get(api or "") if api or len(apis) != 1 else gateway.catalog.apis[0]
+    chosen = apis.get(api_name or "") if api_name or len(apis) != 1 else gateway.catalog.apis[0]
     if chosen is None:
         raise UsageError(f"Say which API with --api. The choices are: {', '.join(apis)}.")
 

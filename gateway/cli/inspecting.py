@@ -1,23 +1,16 @@
 """The commands that look at an API without calling it: export, tools, check and init."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
 from gateway.cli.options import (
     DEFAULT_SOURCE,
+    ApiOptions,
     AsJson,
-    BaseUrl,
-    Exclude,
-    Headers,
-    Include,
-    ReadOnly,
     Source,
-    Verbose,
-    load,
 )
 from gateway.cli.output import show, show_json, table, tell, warn, write_file
 from gateway.errors import UsageError
@@ -27,15 +20,7 @@ if TYPE_CHECKING:
     from gateway.tools.tool import Tool
 
 _MOST_WARNINGS = 20
-
-
-class Format(StrEnum):
-    plain = "plain"
-    openai = "openai"
-    responses = "responses"
-    anthropic = "anthropic"
-    gemini = "gemini"
-    mcp = "mcp"
+Format = Literal["plain", "openai", "responses", "anthropic", "gemini", "mcp"]
 
 
 def export(
@@ -43,7 +28,7 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
     ] = None,
-    format: Annotated[Format, Option(help="Whose tool objects to write.")] = Format.plain,
+    format: Annotated[Format, Option(help="Whose tool objects to write.")] = "plain",
     strict: Annotated[
         bool, Option("--strict", help="Use OpenAI's strict subset where a tool fits it.")
     ] = False,
@@ -51,12 +36,8 @@ def export(
     fail_on_warning: Annotated[
         bool, Option("--fail-on-warning", help="Exit 2 and write nothing on a warning.")
     ] = False,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
-    verbose: Verbose = False,
+    *,
+    api: ApiOptions,
 ) -> None:
     """Write the tool manifest as JSON.
 
@@ -65,11 +46,11 @@ def export(
     from gateway.jsontext import pretty
     from gateway.tools.formats import manifest
 
-    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    gateway = api.load(source)
     findings: list[Finding] = []
-    entries = manifest(gateway.tools, format.value, strict=strict, full=full, report=findings.append)
+    entries = manifest(gateway.tools, format, strict=strict, full=full, report=findings.append)
     degraded = gateway.catalog.findings
-    shown = degraded if verbose else degraded[:_MOST_WARNINGS]
+    shown = degraded if api.verbose else degraded[:_MOST_WARNINGS]
     for finding in (*shown, *findings):
         warn(finding)
     if len(degraded) > len(shown):
@@ -90,12 +71,8 @@ def tools(
         int | None, Option(metavar="N", min=1, help="At most this many. With --search, 10 by default.")
     ] = None,
     as_json: AsJson = False,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
-    verbose: Verbose = False,
+    *,
+    api: ApiOptions,
 ) -> None:
     """List or search the tools.
 
@@ -104,7 +81,7 @@ def tools(
     from gateway.cli.progress import embed_with_progress
     from gateway.jsontext import pretty
 
-    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
+    gateway = api.load(source)
     if search is not None:
         embed_with_progress(gateway.catalog)
     found = gateway.tools[:limit] if search is None else gateway.search(search, limit or 10)
@@ -139,12 +116,8 @@ def check(
     validate: Annotated[
         bool, Option("--validate", help="Add openapi-core's full validation, which is slow on a large spec.")
     ] = False,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
-    verbose: Verbose = False,
+    *,
+    api: ApiOptions,
 ) -> None:
     """Say what is wrong or degraded in the spec, the configuration and the credentials.
 
@@ -152,8 +125,8 @@ def check(
     """
     from gateway.calls.checkup import examine
 
-    gateway = load(source, base_url, header, include, exclude, read_only, verbose)
-    summary, findings = examine(gateway, validate=validate, most_names=sys.maxsize if verbose else 5)
+    gateway = api.load(source)
+    summary, findings = examine(gateway, validate=validate, most_names=sys.maxsize if api.verbose else 5)
     show("\n".join(summary))
     for level in ("error", "warning", "note"):
         for finding in findings:
@@ -166,12 +139,8 @@ def check(
 
 def init(
     source: Source,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
-    verbose: Verbose = False,
+    *,
+    api: ApiOptions,
 ) -> None:
     """Write a commented config.yaml for an API. It never overwrites.
 
@@ -184,7 +153,7 @@ def init(
         raise UsageError(
             f"{path} exists already, and is left as it is. Edit it, or run this in another folder."
         )
-    text = starter_config(load(source, base_url, header, include, exclude, read_only, verbose))
+    text = starter_config(api.load(source))
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli import calling, chatting, inspecting, records, serve
+from gateway.cli.options import spread
 from gateway.cli.output import WarningHandler, tell
 from gateway.errors import GatewayError
 
@@ -34,7 +35,7 @@ for command in (
     records.log,
     records.conversations,
 ):
-    app.command(command.__name__)(command)
+    app.command(command.__name__)(spread(command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -2,8 +2,9 @@
 
 import gc
 from collections.abc import Awaitable, Callable
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from functools import wraps
+from inspect import Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 
 from typer import Argument, Option
 
@@ -17,74 +18,81 @@ T = TypeVar("T")
 DEFAULT_SOURCE = "config.yaml"
 
 
-class ToolsMode(StrEnum):
-    auto = "auto"
-    all = "all"
-    search = "search"
-
-
 Source = Annotated[
     str, Argument(metavar="SOURCE", help="A spec file, a spec URL, a backend's URL or a configuration file.")
 ]
-BaseUrl = Annotated[
-    str | None,
-    Option("--base-url", metavar="URL", help="Where the API is. Replaces the spec's server, path and all."),
-]
-Headers = Annotated[
-    list[str] | None,
-    Option("--header", "-H", metavar="'NAME: VALUE'", help="Send this header with every call."),
-]
-Include = Annotated[
-    list[str] | None,
-    Option("--include", metavar="PATTERN", help="Only these tools: 'list*', 'tag:NAME' or 'GET /path/*'."),
-]
-Exclude = Annotated[list[str] | None, Option("--exclude", metavar="PATTERN", help="Not these tools.")]
-ReadOnly = Annotated[bool, Option("--read-only", help="Only the tools that read.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve writes without asking.")]
-ModelName = Annotated[
-    str | None,
-    Option("--model", "-m", metavar="[PROVIDER:]NAME", help="Such as openai, ollama:qwen3 or local."),
-]
-ModelUrl = Annotated[str | None, Option("--model-url", metavar="URL", help="Any Chat Completions server.")]
-Tools = Annotated[
-    ToolsMode | None,
-    Option("--tools", help="Offer all tools, or the best matches and a search. auto decides by size."),
-]
-Verbose = Annotated[bool, Option("--verbose", "-v", help="Say more, on stderr.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Say more, on stderr.")]
 
 
-def load(
-    source: str,
-    base_url: str | None = None,
-    headers: list[str] | None = None,
-    include: list[str] | None = None,
-    exclude: list[str] | None = None,
-    read_only: bool = False,
-    verbose: bool = False,
-    **options: Any,
-) -> "Gateway":
-    """The gateway with its spec loaded. What the person should know about that is told on stderr."""
-    from gateway.calls.gateway import Gateway
-    from gateway.config.sources import ignored_config_warning
+class ApiOptions(NamedTuple):
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="Where the API is. Replaces the spec's server, path and all.")
+    ] = None
+    header: Annotated[
+        list[str] | None, Option("--header", "-H", metavar="'NAME: VALUE'", help="Send this with every call.")
+    ] = None
+    include: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Only these: 'list*', 'tag:NAME' or 'GET /path/*'.")
+    ] = None
+    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Not these tools.")] = None
+    read_only: Annotated[bool, Option("--read-only", help="Only the tools that read.")] = False
+    verbose: Verbose = False
 
-    gateway = Gateway(
-        source,
-        base_url=base_url,
-        headers=dict(map(_header, headers or ())),
-        include=include or (),
-        exclude=exclude or (),
-        read_only=read_only,
-        **options,
-    )
-    if "auth" not in options and (warning := ignored_config_warning(source)):
-        warn(warning)
-    for api in gateway.catalog.apis:
-        if api.spec.discovered or verbose:
-            tell(f"Found {api.spec.title} ({len(api.spec.operations)} operations) at {api.spec.place}", "dim")
-    gc.freeze()
-    gc.enable()
-    return gateway
+    def load(self, source: str, **options: Any) -> "Gateway":
+        """The gateway with its spec loaded. What the person should know about that is told on stderr."""
+        from gateway.calls.gateway import Gateway
+        from gateway.config.sources import ignored_config_warning
+
+        gateway = Gateway(
+            source,
+            base_url=self.base_url,
+            headers=dict(map(_header, self.header or ())),
+            include=self.include or (),
+            exclude=self.exclude or (),
+            read_only=self.read_only,
+            **options,
+        )
+        if "auth" not in options and (warning := ignored_config_warning(source)):
+            warn(warning)
+        for spec in (api.spec for api in gateway.catalog.apis):
+            if spec.discovered or self.verbose:
+                tell(f"Found {spec.title} ({len(spec.operations)} operations) at {spec.place}", "dim")
+        gc.freeze()
+        gc.enable()
+        return gateway
+
+
+class ModelOptions(NamedTuple):
+    model: Annotated[
+        str | None, Option("--model", "-m", metavar="[PROVIDER:]NAME", help="Such as openai or ollama:qwen3.")
+    ] = None
+    model_url: Annotated[str | None, Option(metavar="URL", help="Any Chat Completions server.")] = None
+    tools: Annotated[
+        Literal["auto", "all", "search"] | None,
+        Option(help="Offer all tools, or the best matches and a search. auto decides by size."),
+    ] = None
+    yes: Yes = False
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the fields of each group of options that a command takes, as options of their own."""
+    own = signature(command).parameters
+    groups = {name: entry.annotation for name, entry in own.items() if hasattr(entry.annotation, "_fields")}
+    flat = [entry for name, entry in own.items() if name not in groups]
+    for group in groups.values():
+        flat += (entry.replace(kind=entry.KEYWORD_ONLY) for entry in signature(group).parameters.values())
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(*map(values.pop, group._fields))
+        command(**values)
+
+    gathered.__signature__ = Signature(flat)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {entry.name: entry.annotation for entry in flat}
+    return gathered
 
 
 def warn_of_unused_credentials(gateway: "Gateway") -> None:

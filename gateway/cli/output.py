@@ -61,6 +61,12 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join(lines), flush=True)
 
 
+def check_writable(path: Path) -> None:
+    place = path if path.exists() and not path.is_file() else path.resolve().parent
+    if path.is_dir() or not (place.exists() and os.access(place, os.W_OK)):
+        raise UsageError(f"Cannot write {path}. Name a file in a folder that exists and is yours.")
+
+
 def write_file(path: Path, content: bytes) -> None:
     """An existing file is replaced only once the new one is whole."""
     try:

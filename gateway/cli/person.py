@@ -38,7 +38,20 @@ def line_editor() -> "PromptSession[str]":
     return PromptSession(output=create_output(sys.stderr), interrupt_exception=Interrupted)
 
 
+def _forget_typed_ahead() -> None:
+    """What was typed before the request was shown is no answer to it."""
+    from prompt_toolkit.input import create_input
+    from prompt_toolkit.input.typeahead import clear_typeahead
+
+    keyboard = create_input()
+    with keyboard.raw_mode():
+        while keyboard.read_keys():
+            pass
+    clear_typeahead(keyboard)
+
+
 async def _ask(approval: Approval) -> Verdict:
+    _forget_typed_ahead()
     tell(
         f"\n{approval.tool} wants to {'delete' if approval.effect == 'destructive' else 'change'} data:",
         "bold",

@@ -46,6 +46,7 @@ def log(
     caller: Annotated[str | None, Option(metavar="NAME", help="Only this caller.")] = None,
     conversation: Annotated[str | None, Option(metavar="ID", help="Only this conversation.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Such as 30m, 2d or 2027-01-31.")] = None,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Add the request and why it failed.")] = False,
 ) -> None:
     """Show the audit trail.
 
@@ -117,7 +118,7 @@ def conversations(
             tell(f"Deleted {conversation_id}")
         return found
 
-    found = _with_store(config, work)
+    found = [entry for entry in _with_store(config, work) if entry.title]  # the others are resets
     if delete:
         return
     if as_json:

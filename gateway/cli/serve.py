@@ -5,24 +5,15 @@ import os
 import sys
 from contextlib import redirect_stdout
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from gateway.cli.options import (
     DEFAULT_SOURCE,
-    BaseUrl,
-    Exclude,
-    Headers,
-    Include,
-    ModelName,
-    ModelUrl,
-    ReadOnly,
+    ApiOptions,
+    ModelOptions,
     Source,
-    Tools,
-    Verbose,
-    Yes,
-    load,
     run,
     warn_of_unused_credentials,
 )
@@ -33,7 +24,6 @@ if TYPE_CHECKING:
     from gateway.calls.gateway import Gateway
     from gateway.server.app import HttpApp
     from gateway.server.mcp import McpServer
-    from gateway.server.menu import Mode
 
 
 class Asker(StrEnum):
@@ -54,16 +44,9 @@ def serve(
     source: Source = DEFAULT_SOURCE,
     http: Address = None,
     approval: Approval = Asker.elicit,
-    tools: Tools = None,
-    yes: Yes = False,
-    model: ModelName = None,
-    model_url: ModelUrl = None,
-    base_url: BaseUrl = None,
-    header: Headers = None,
-    include: Include = None,
-    exclude: Exclude = None,
-    read_only: ReadOnly = False,
-    verbose: Verbose = False,
+    *,
+    agent: ModelOptions,
+    api: ApiOptions,
 ) -> None:
     """Serve the tools over MCP on stdio, or MCP and chat over HTTP.
 
@@ -74,11 +57,10 @@ def serve(
     if http is not None and approval == Asker.host:
         raise UsageError("--approval host is for stdio: over HTTP, any program can claim to be a host.")
     with redirect_stdout(sys.stderr):  # a file of Python tools may print, and stdout is the protocol's
-        gateway = load(source, base_url, header, include, exclude, read_only, verbose, yes=yes)
-    mode = cast("Mode | None", tools and tools.value)
+        gateway = api.load(source, yes=agent.yes)
     if http is None:
         warn_of_unused_credentials(gateway)
-        server = McpServer(gateway, tools=mode, approval=approval.value)
+        server = McpServer(gateway, tools=agent.tools, approval=approval.value)
         return run(gateway, lambda: _on_stdio(gateway, server))
 
     from gateway.server.app import HttpApp
@@ -86,8 +68,8 @@ def serve(
 
     host, port = read_address(http)
     gateway.settings.serve.allowed_hosts.append(host)
-    app = HttpApp(gateway, model=model, model_url=model_url, tools=mode)
-    return _on_http(gateway, app, host, port, named_model=bool(model or model_url))
+    app = HttpApp(gateway, model=agent.model, model_url=agent.model_url, tools=agent.tools)
+    return _on_http(gateway, app, host, port, named_model=bool(agent.model or agent.model_url))
 
 
 async def _on_stdio(gateway: "Gateway", server: "McpServer") -> None:

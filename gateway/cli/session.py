@@ -70,6 +70,7 @@ async def converse(agent: Agent, *, verbose: bool) -> int:
             break
         if command == "reset":
             agent.reset()
+            await agent.save()  # so that -c does not bring back what was cleared
             tell("The conversation is cleared.", "dim")
         elif line.strip() == "/help":
             tell(_HELP, "dim")

@@ -88,3 +88,5 @@ def _add(message: Message, chunk: str, weight: float, known: Container[str]) -> 
     for word in words:
         if not word.isdigit():
             message.words += [Word(piece, weight) for piece in (pairs(word) if is_cjk(word) else [word])]
+        elif word == chunk and (word in known or stem(previous + word) in known):  # as in "form 1099"
+            message.words.append(Word(word, PAYLOAD))
