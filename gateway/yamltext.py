@@ -79,6 +79,7 @@ def _build(parser: Any, settings: bool) -> Json:
     key: Any = None  # None in a list; in a mapping, the key that awaits its value, or _NO_KEY
     stack: list[tuple[Any, Any, Any, int]] = []
     anchors: dict[str, tuple[Json, int]] = {}
+    respelt: list[tuple[Any, Any, str, list[Any]]] = []
     count = aliased = 0
     while event := next_event():
         kind = type(event)
@@ -96,6 +97,8 @@ def _build(parser: Any, settings: bool) -> Json:
                     value = words[value]
                 elif value[:1] in number_start:
                     value = _number(value)
+                    if str(value) != event.value and len(stack) > 2:
+                        respelt.append((parent, len(parent) if key is None else key, event.value, stack[-3:]))
             if settings and (event.tag or "").startswith("!"):
                 raise _fault(event, "a value starts with !", "Quote it.")
             if event.anchor:
@@ -138,10 +141,23 @@ def _build(parser: Any, settings: bool) -> Json:
         else:
             if key is _MERGE:
                 _merge(parent, value, event)
+            elif key in parent and key[:1] == "/" and type(value) is type(parent[key]) is dict:
+                parent[key] = parent[key] | value  # a path that is written twice keeps all its operations
             else:
                 parent[key] = value
             key = _NO_KEY
+    for place in respelt:
+        _keep_spelling(*place)
     return documents[0] if documents else None
+
+
+def _keep_spelling(container: Any, key: Any, spelling: str, outer: list[Any]) -> None:
+    """`1.10` is not `1.1` in a string's schema or a server's variable. `outer` is the top of the stack."""
+    in_enum = isinstance(container, list) and outer[-1][1] == "enum"
+    if in_enum or key in ("default", "const", "example"):
+        owner, grandparents_key = (outer[-1][0], outer[-3][1]) if in_enum else (container, outer[-2][1])
+        if owner.get("type") == "string" or grandparents_key == "variables":
+            container[key] = spelling
 
 
 def _weight(first: Any, last: Any) -> int:

@@ -45,8 +45,7 @@ def examine(gateway: Gateway, *, validate: bool, most_names: int) -> tuple[list[
         for level, applies, problem, fix in (*_credential_rules(api, tools), *_tool_rules(api, sizes)):
             if names := [tool.name for tool in tools if applies(tool)]:
                 findings.append(Finding(_listed(names, most_names), problem, fix, level))
-        findings += (*unused_credentials(api), *_missing_files(api), *_undefined_schemes(api))
-        findings += _patterns(tools)
+        findings += (*unused_credentials(api), *_missing_files(api))
         if validate:
             from gateway.calls.contract import violations
 
@@ -57,7 +56,14 @@ def examine(gateway: Gateway, *, validate: bool, most_names: int) -> tuple[list[
         f"{len(sizes)} tools ({counts}), {len(catalog.hidden)} hidden. "
         f"All together cost about {sum(sizes.values()) // _BYTES_PER_TOKEN:,} tokens."
     )
-    return summary, [*catalog.findings, *findings]
+    return summary, [*degradations(gateway), *findings]
+
+
+def degradations(gateway: Gateway) -> list[Finding]:
+    """Where the tools fall short of their spec. It reads every schema, which loading does not."""
+    found = list(_patterns([tool for tool in gateway.tools if isinstance(tool, EndpointTool)]))
+    found += (finding for api in gateway.catalog.apis for finding in _undefined_schemes(api))
+    return [*gateway.catalog.findings, *found]
 
 
 def _listed(names: Sequence[str], most: int) -> str:
@@ -105,7 +111,7 @@ def _tool_rules(api: Api, sizes: dict[str, int]) -> list[_Rule]:
         *map(_unconstrained, api.settings.bind),
         (
             "note",
-            lambda tool: sizes[tool.name] > _HUGE_SCHEMA,
+            lambda tool: max(sizes[tool.name], len(encode(tool.schema))) > _HUGE_SCHEMA,
             "The schema is huge, and may have been cut.",
             "Trim it with an overlay, if a model struggles.",
         ),

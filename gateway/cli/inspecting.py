@@ -50,6 +50,10 @@ def export(
     findings: list[Finding] = []
     entries = manifest(gateway.tools, format, strict=strict, full=full, report=findings.append)
     degraded = gateway.catalog.findings
+    if fail_on_warning:
+        from gateway.calls.checkup import degradations
+
+        degraded = degradations(gateway)
     shown = degraded if api.verbose else degraded[:_MOST_WARNINGS]
     for finding in (*shown, *findings):
         warn(finding)

@@ -14,6 +14,7 @@ from gateway.cli.output import show_json, table, tell
 from gateway.errors import UsageError
 
 if TYPE_CHECKING:
+    from gateway.store.audit import Entry
     from gateway.store.store import Store
 
 T = TypeVar("T")
@@ -79,19 +80,16 @@ def log(
         )
         show_json(b"\n".join(map(jsontext.encode, rows)))
     else:
-        cells = (
-            (
-                _local(e.time),
-                e.caller or e.via,
-                e.tool,
-                e.outcome,
-                str(e.status or ""),
-                e.approved_by or "",
-                e.arguments,
-            )
-            for e in entries
-        )
-        table(("TIME", "WHO", "TOOL", "OUTCOME", "STATUS", "APPROVED BY", "ARGUMENTS"), cells)
+        heading = ("TIME", "WHO", "TOOL", "OUTCOME", "STATUS", "APPROVED BY", "ARGUMENTS")
+        table(heading, (_cells(entry, verbose) for entry in entries))
+
+
+def _cells(entry: "Entry", verbose: bool) -> tuple[str, ...]:
+    last = (
+        " ".join(filter(None, (entry.arguments, entry.request, entry.detail))) if verbose else entry.arguments
+    )
+    who, status = entry.caller or entry.via, str(entry.status or "")
+    return _local(entry.time), who, entry.tool, entry.outcome, status, entry.approved_by or "", last
 
 
 def conversations(

@@ -117,7 +117,7 @@ def _config_document(path: Path) -> Json:
         return None
     raw = read_file(path)
     document = None if _SPEC_KEY.search(raw) else parse(raw, str(path))
-    if not isinstance(document, dict) or document.keys() & {"openapi", "swagger"}:
+    if not isinstance(document, dict) or document.keys() & {"openapi", "swagger", "swaggerVersion"}:
         return None
     is_config = document.keys() & _CONFIG_KEYS or path.stem.lower() == "config"
     return parse(raw, str(path), settings=True) if is_config else None

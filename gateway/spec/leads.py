@@ -13,6 +13,7 @@ from gateway.jsontext import Json
 from gateway.spec.document import Document, Page, checked
 from gateway.urls import resolved
 
+_BASE = re.compile(rb"""<base\s+href\s*=\s*["']([^"'<>]{1,500})""", re.IGNORECASE)
 _MAX_PAGE_BYTES = 2**20
 _MAX_LEADS = 8
 _MAX_DEPTH = 6
@@ -45,6 +46,8 @@ def body_leads(page: Page, referrer: str) -> list[str]:
     except (ValueError, RecursionError):
         # An address in a script is relative to the page that runs it.
         base = referrer if referrer and urlsplit(page.url).path.endswith(".js") else page.url
+        if declared := _BASE.search(page.body):
+            base = resolved(base, declared[1].decode(errors="replace"))
         return _absolute(base, _in_text(page))
     return _absolute(page.url, _service_links(value)) + _absolute(referrer, _configured(value, referrer))
 

@@ -1,5 +1,6 @@
 """Reads the operations of a document."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import cast, get_args
@@ -28,6 +29,7 @@ from gateway.urls import is_url, same_origin
 
 MAX_OPERATIONS = 100_000
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
+_HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")  # a server written without its scheme
 _LOCATIONS = get_args(Location)
 _PLACES = {place.lower(): place for place in (*_LOCATIONS, "body", "formData")}
 _STYLES = ("form", "simple", "label", "matrix", "deepObject", "cookie")
@@ -108,6 +110,7 @@ class Reader:
         if not is_url(self._location):
             return next(filter(is_url, urls), urls[0] if urls else None)
         try:
+            urls = [f"//{url}" if _HOST_AND_PORT.match(url) else url for url in urls]
             urls = [urljoin(self._location, url or "/") for url in urls or ["/"]]
         except ValueError:
             return None
@@ -243,6 +246,8 @@ class _Operation(Operation):
         schema = self.schemas.read(raw.get("schema"), self.place)
         if not schema and "itemSchema" in raw:
             schema = self.schemas.read({"type": "array", "items": raw["itemSchema"]}, self.place)
+        if schema.get("properties") == {} and self.schemas.names_fields(raw.get("schema")):
+            schema = {"additionalProperties": False} | schema  # all of them are read-only
         kind = media.kind_of(media_type, schema)
         if kind == "xml":  # the root element is named after the schema
             name = text(mapping(raw.get("schema")).get("$ref")).rpartition("/")[2] or "body"

@@ -63,6 +63,10 @@ class Schemas:
             return target
         return target | {key: value for key, value in schema.items() if key != "$ref"}
 
+    def names_fields(self, raw: Json) -> bool:
+        """Whether it has any, counting the read-only ones that `read` leaves out."""
+        return any(part.get("properties") for part in self._parts(raw, {}))
+
     def _warn(self, problem: str, fix: str) -> None:
         self._report(Finding(self._place, problem, fix))
 
@@ -136,7 +140,7 @@ class Schemas:
         if len(parts) == 1:
             return schema
         fields = (field for part in parts for field in mapping(part.get("properties")).items())
-        schema = without_fields(schema, {name for name, field in fields if self._is_read_only(field)})
+        schema = _without_read_only(schema, {name for name, field in fields if self._is_read_only(field)})
         if any(part.get("unevaluatedProperties") is False for part in parts):
             schema = _closed(schema)
         wrappers = [part for part in parts if "type" not in part or part is parts[0] or "allOf" in part]
@@ -149,8 +153,13 @@ class Schemas:
     def _is_read_only(self, raw: Json) -> bool:
         if type(raw) is not dict:
             return False
-        if "readOnly" in raw or not ("$ref" in raw or "allOf" in raw):
-            return raw.get("readOnly") is True
+        if "readOnly" in raw:
+            return raw["readOnly"] is True
+        if "$ref" not in raw and "allOf" not in raw:
+            variants = (
+                [one for one in _alternatives(raw) if one != {"type": "null"}] if "type" not in raw else ()
+            )
+            return bool(variants) and all(map(self._is_read_only, variants))
         pointer = text(raw.get("$ref")) if "allOf" not in raw else ""
         if not pointer or (found := self._read_only.get(pointer)) is None:
             found = self._read_only[pointer] = any(
@@ -186,10 +195,12 @@ class Schemas:
                 # Real branches overlap, so a value that fits any of them is accepted.
                 union = {"anyOf": [self._nested(branch, depth) for branch in value]}
                 schema.update({"allOf": [union]} if "anyOf" in schema else union)
-        if type(required := raw.get("required")) is list:
-            listed = names([*required, *schema.pop("required", ())])
-            if required := [name for name in listed if name not in hidden]:
-                schema["required"] = required
+        if type(required := raw.get("required")) is list and (
+            listed := names([*required, *schema.pop("required", ())])
+        ):
+            schema["required"] = listed
+        if hidden:
+            schema = _without_read_only(schema, hidden)
         if type(values := raw.get("enum")) is list and values and is_shallow(values):
             keywords.read_enum(values, schema)
             schema.pop("examples", None)
@@ -215,6 +226,8 @@ class Schemas:
                 schema["items"] = self._nested(value[0], depth)
             elif value:
                 schema["prefixItems"] = [self._nested(item, depth) for item in value]
+        elif key == "not" and (pointer := text(mapping(value).get("$ref"))) and self._target(pointer) is None:
+            return  # "anything" in place of what is missing would refuse everything
         elif key in ONE_SCHEMA and isinstance(value, dict | bool):
             closes = value is False and key in ("items", "additionalProperties")
             schema[key] = False if closes else self._nested(value, depth)
@@ -232,6 +245,14 @@ class Schemas:
             schema[key] = value
         elif key == "xml":
             schema[key] = keywords.read_xml(value)
+
+
+def _without_read_only(schema: Schema, hidden: set[str]) -> Schema:
+    """A variant may require a field that its parent describes."""
+    schema = without_fields(schema, hidden)
+    if hidden and "anyOf" in schema:
+        schema["anyOf"] = [without_fields(variant, hidden) for variant in schema["anyOf"]]
+    return schema
 
 
 def _alternatives(raw: JsonObject) -> list[Json]:

@@ -103,7 +103,9 @@ class Api:
         schemes = (*self.spec.schemes.values(), *self.schemes.values())
         keys = [scheme.wire_name for scheme in schemes if scheme.location == "header"]
         names = (*_OUR_HEADERS, *keys, *self.settings.headers, *self._caller_headers)
-        return {("header", name.lower()) for name in names}
+        cookies = "; ".join(v for name, v in self.settings.headers.items() if name.lower() == "cookie")
+        in_cookie = {("cookie", pair.partition("=")[0].strip()) for pair in cookies.split(";") if "=" in pair}
+        return {("header", name.lower()) for name in names} | in_cookie
 
     def _choose_base_url(self, server: str | None) -> str:
         if base_url := need(self.settings.base_url):
@@ -113,7 +115,8 @@ class Api:
         if server and self.spec.discovered and "{" not in urlsplit(server).path:
             source = origin(self.settings.spec)  # not that of a redirect, unless it only moved to HTTPS
             moved = same_origin(location, source.replace("http://", "https://"))
-            return (origin(location) if moved else source) + urlsplit(server).path
+            # The slash keeps a path such as `@elsewhere` from becoming part of the host.
+            return f"{origin(location) if moved else source}/{urlsplit(server).path.lstrip('/')}"
         if not server or not origin(server) or "{" in server:
             said = f"only names the server {server!r}" if server and server != "/" else "names no server"
             raise ConfigError(f"The spec {said}. Say where the API is {fix}")

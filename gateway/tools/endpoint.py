@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import count, islice
+from itertools import chain, count, islice
 
 from gateway.jsontext import compact
 from gateway.spec.merge import without_fields
@@ -59,13 +59,27 @@ class EndpointTool(Tool):
     def inputs(self) -> Schema:
         arguments = self.layout.arguments
         required = [name for name, argument in arguments.items() if argument.required]
-        return arguments_schema({name: argument.schema for name, argument in arguments.items()}, required)
+        schema = arguments_schema({name: argument.schema for name, argument in arguments.items()}, required)
+        return schema | self._rules_over_arguments() if self.layout.body_rules else schema
+
+    def _rules_over_arguments(self) -> Schema:
+        """The body's rules for its fields together, where they can be said of the arguments as they are."""
+        arguments, body = self.layout.arguments, self.operation.body
+        fields = {
+            name for name, entry in arguments.items() if entry.place == "field" and name == entry.wire_name
+        }
+        rules = {key: rule for key, rule in (self.layout.body_rules or {}).items() if key != "required"}
+        if not (body and body.required and len(fields) == len(arguments)):
+            rules = {key: rules[key] for key in rules.keys() & {"dependentRequired"}}
+        needs = rules.get("dependentRequired", {})
+        return rules if fields.issuperset(chain(needs, *needs.values())) else {}
 
     @cached_property
     def schema(self) -> Schema:
         if not self.bound:
             return self.inputs
         schema = without_fields(self.inputs, self.bound_arguments(self.bound))
+        schema = arguments_schema(schema["properties"], schema.get("required", []))  # bound fields count too
         if self.has_whole_body and "body" in schema["properties"]:
             body = self._unbound(schema["properties"]["body"], count())
             schema = schema | {"properties": schema["properties"] | {"body": body}}

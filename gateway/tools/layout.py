@@ -144,6 +144,8 @@ def _with_files(schema: Schema, body: Content, schemas: Schemas) -> Schema:
         resolved = schemas.resolve(field)
         if is_binary(resolved) or (name in body.encodings and not resolved.keys() - {"description"}):
             return _file(resolved)
+        if depth == 0 and not resolved.keys() - {"description"}:  # how OpenAPI 3.1 says "any bytes"
+            return resolved | {"anyOf": [_file({}), {}]}
         if depth >= 3 or next(visits) > _MAX_FILE_SEARCH:
             return field
         if resolved.get("items"):

@@ -1,0 +1,132 @@
+"""Specs as people really write them, judged by the request on the wire."""
+
+from functools import partial
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from gateway import Gateway
+from tests.support import depot as support
+from tests.support.command import gateway as run
+from tests.support.server import Reply, Server
+from tests.support.specs import TEXT, fields, operation, parameter, saved, spec
+
+pytestmark = pytest.mark.anyio
+depot = partial(support.depot, yes=True)
+READ_ONLY = TEXT | {"readOnly": True}
+
+
+def taking(body, **more):
+    return spec({"POST /crates": operation("add", body=body, **more)})
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments", "sent"),
+    [
+        (
+            fields(id=READ_ONLY, a=TEXT) | {"oneOf": [{"required": ["id", "a"]}]},
+            {"body": {"a": "x"}},
+            {"a": "x"},
+        ),
+        (fields(["id"], id={"anyOf": [READ_ONLY, {"type": "null"}]}, a=TEXT), {"a": "x"}, {"a": "x"}),
+        (fields(["id"], id=READ_ONLY), {}, {}),
+        (fields(a={"not": {"$ref": "#/missing"}}), {"a": "x"}, {"a": "x"}),
+    ],
+)
+async def test_a_valid_body_is_sent(tmp_path, body, arguments, sent):
+    async with depot(tmp_path, document=taking(body)) as (gateway, server):
+        assert (await gateway.call("add", arguments)).error is None
+    assert server.requests[0].json == sent
+
+
+@pytest.mark.parametrize(
+    ("rule", "wrong"), [({"minProperties": 1}, {}), ({"dependentRequired": {"a": ["b"]}}, {"a": "x"})]
+)
+def test_a_model_sees_the_rules_that_span_fields(tmp_path, rule, wrong):
+    (tool,) = Gateway(saved(tmp_path, taking(fields(a=TEXT, b=TEXT) | rule))).manifest()
+    accepts = Draft202012Validator(tool["parameters"]).is_valid
+    assert accepts({"a": "x", "b": "y"}) and not accepts(wrong)
+
+
+async def test_an_untyped_part_takes_a_file_or_any_other_value(tmp_path):
+    document = taking(fields(scan={}, note={}), media_type="multipart/form-data")
+    async with depot(tmp_path, document=document) as (gateway, server):
+        await gateway.call("add", {"scan": {"text": "hello", "filename": "a.txt"}, "note": 5})
+    body = server.requests[0].body
+    assert (
+        b'filename="a.txt"' in body and b"\r\n\r\nhello\r\n" in body and b'name="note"\r\n\r\n5\r\n' in body
+    )
+
+
+async def test_a_configured_cookie_is_no_argument(tmp_path):
+    document = spec({"GET /crates": operation("list", parameter("sid", "cookie", required=True))})
+    async with depot(tmp_path, document=document, headers={"Cookie": "sid=abc"}) as (gateway, server):
+        assert (await gateway.call("list")).ok
+    assert server.requests[0].headers["cookie"] == "sid=abc"
+
+
+async def test_numbers_meant_as_text_keep_their_spelling_and_a_repeated_path_its_operations(tmp_path):
+    with Server() as server:
+        text = f"""
+openapi: 3.0.3
+servers: [{{url: "{server.url}/v{{n}}", variables: {{n: {{default: 1.10}}}}}}]
+paths:
+  /crates:
+    get:
+      operationId: list
+      parameters:
+        - {{name: edition, in: query, schema: {{enum: [1.10, 2.20], type: string}}}}
+        - {{name: kg, in: query, schema: {{enum: [1.10]}}}}
+  /crates:
+    post: {{operationId: add}}
+"""
+        async with Gateway(saved(tmp_path, text)) as gateway:
+            await gateway.call("list", {"edition": "1.10", "kg": 1.1})
+            assert [tool.name for tool in gateway.tools] == ["list", "add"]
+    assert server.requests[0].target == "/v1.10/crates?edition=1.10&kg=1.1"
+
+
+@pytest.mark.parametrize(
+    ("server", "path"), [("localhost:1/v1", "/v1/crates"), ("x:@{other}/v1", "/@{other}/v1/crates")]
+)
+async def test_a_discovered_spec_is_called_at_its_own_origin_however_it_spells_its_server(server, path):
+    with Server() as other:
+        host = other.url.removeprefix("http://")
+        document = spec({"GET /crates": operation("list")}, servers=[{"url": server.format(other=host)}])
+        with Server({"/openapi.json": document}) as backend:
+            async with Gateway(backend.url) as gateway:
+                await gateway.call("list")
+    assert backend.requests[-1].path == path.format(other=host) and not other.requests
+
+
+def test_a_viewer_page_may_set_the_base_of_its_links():
+    page = Reply('<html><base href="/v9/"><redoc spec-url="api.json">', headers={"Content-Type": "text/html"})
+    with Server({"/": page, "/v9/api.json": taking(TEXT)}) as backend:
+        assert [tool.name for tool in Gateway(backend.url).tools] == ["add"]
+
+
+def test_fail_on_warning_finds_what_check_finds(tmp_path):
+    done = run("export", saved(tmp_path, taking(fields(a={"pattern": "(["}))), "--fail-on-warning")
+    assert (done.returncode, done.stdout) == (2, "") and "does not compile" in done.stderr
+
+
+def test_a_description_loses_scripts_and_colours(tmp_path):
+    document = taking(TEXT, description="<section>\x1b[31mAdds\x1b[0m one.<script>run()</script></section>")
+    assert Gateway(saved(tmp_path, document)).tools[0].description == "Adds one."
+
+
+def test_a_folded_reference_is_followed(tmp_path):
+    saved(tmp_path, TEXT | {"maxLength": 3}, "code.json")
+    text = """
+openapi: 3.0.3
+paths:
+  /crates:
+    get:
+      parameters:
+        - name: code
+          in: query
+          schema:
+            $ref: >-
+              code.json
+"""
+    assert Gateway(saved(tmp_path, text)).manifest()[0]["parameters"]["properties"]["code"]["maxLength"] == 3
