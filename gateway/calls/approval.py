@@ -14,6 +14,8 @@ _REPEATS = {
     "done": "An identical write was already done for this message, so it was not sent again. Use its result.",
     "unknown": "An identical write was already sent for this message, and its outcome is unknown, so it was "
     "not sent again. Check with a read whether it took effect.",
+    "failed": "An identical write was already sent for this message. It failed, but may have acted first, so "
+    "it was not sent again. Check with a read whether it took effect.",
 }
 
 

@@ -26,7 +26,7 @@ class Attempt:
         self.given: JsonObject | None = None
         self.job: Job | None = None
         self._started = time.perf_counter()
-        self._entry_id: int | None = None
+        self.entry_id: int | None = None
         self._digest: str | None = None
         self._is_repeat = False
 
@@ -36,7 +36,7 @@ class Attempt:
         self._digest, self._is_repeat = digest, digest in self.scope.writes
         self.scope.writes.setdefault(digest, "unknown")
         try:
-            self._entry_id = await audit.add(self._store, self._described())
+            self.entry_id = await audit.add(self._store, self._described())
         except StoreError as error:
             reason = f"The write was not sent, because it could not be recorded first. {error}"
             raise StoreError(reason) from None
@@ -52,10 +52,10 @@ class Attempt:
         entry.outcome, entry.status, entry.duration = result.outcome, result.status, round(result.duration, 6)
         entry.detail = self._detail(result)
         try:
-            if self._entry_id is None:
-                await audit.add(self._store, self._described())
+            if self.entry_id is None:
+                self.entry_id = await audit.add(self._store, self._described())
             else:
-                await audit.finish(self._store, self._entry_id, entry)
+                await audit.finish(self._store, self.entry_id, entry)
         except StoreError as error:
             logging.getLogger("gateway").warning(
                 "A call to %s is missing from the audit trail. %s", entry.tool, error
@@ -87,7 +87,10 @@ class Attempt:
         elif outcome == "unknown":
             writes.setdefault(self._digest, "unknown")
         elif not self._is_repeat and writes.get(self._digest) == "unknown":
-            del writes[self._digest]  # it changed nothing, so trying again is no repeat
+            if self.job and self.job.may_have_acted:
+                writes[self._digest] = "failed"
+            else:
+                del writes[self._digest]  # it changed nothing, so trying again is no repeat
 
     def _described(self) -> audit.Entry:
         entry = self.entry

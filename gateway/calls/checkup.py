@@ -136,7 +136,7 @@ def _unconstrained(key: str) -> _Rule:
     return (
         "warning",
         lambda tool: not tool.takes(key),
-        f"bind does not constrain this: it has no {key}.",
+        f"bind does not constrain this: it has no {key}, unless a call nests one in an object.",
         "Exclude it if it can reach other people's data.",
     )
 

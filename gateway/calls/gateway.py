@@ -9,6 +9,8 @@ from contextlib import ExitStack, closing
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from msgspec.structs import replace
+
 from gateway.calls.scope import Approver, Scope
 from gateway.config.sources import load_settings
 from gateway.jsontext import Json, JsonObject, decode, encode
@@ -153,7 +155,7 @@ class Gateway:
         """Runs a tool as a model proposed it: `arguments` may be JSON text. A failure is a result too."""
         caller = caller or Caller()
         if bind:
-            caller = Caller(caller.name, {**caller.bind, **bind}, caller.headers, caller.partition)
+            caller = replace(caller, bind={**caller.bind, **bind})
         self.checked_keys(caller.bind)
         scope = Scope(caller, approver=approver or self.approver)
         if not approver and not caller.name:  # "always" holds for as long as the same one is asked

@@ -1,8 +1,10 @@
 """A call to an endpoint, from its request to its result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from uuid import uuid4
+
+from msgspec import Struct
 
 from gateway.calls import sequels
 from gateway.calls.backend import Backend, Delivery
@@ -14,12 +16,19 @@ from gateway.calls.results.paging import NextPage, next_page
 from gateway.calls.results.result import Outcome, Result
 from gateway.config.settings import need
 from gateway.errors import GatewayError
-from gateway.jsontext import JsonObject
-from gateway.tools.caller import Caller
+from gateway.jsontext import Json, JsonObject
 from gateway.tools.effects import names_no_item
 from gateway.tools.endpoint import EndpointTool
 from gateway.transport import Response, TransportFault
 from gateway.urls import origin, same_origin
+
+
+class Trusted(Struct, frozen=True):
+    """What the host adds to a call for its caller."""
+
+    headers: Mapping[str, str]
+    passed: frozenset[str]
+    bound: Mapping[str, Json]
 
 
 class HttpJob(Job):
@@ -28,7 +37,7 @@ class HttpJob(Job):
         tool: EndpointTool,
         builder: Builder,
         backend: Backend,
-        caller: Caller,
+        trusted: Trusted,
         arguments: JsonObject,
         faults: list[str],
         folders: Sequence[str] | None,
@@ -36,14 +45,14 @@ class HttpJob(Job):
         """Raises `ArgumentError` with `faults`, and those that only building the request shows."""
         settings = backend.api.settings
         self.tool, self.backend, self.arguments = tool, backend, arguments
-        self._builder, self._folders = builder, folders
-        self._own_headers = {**settings.headers, **caller.headers}
+        self._builder, self._folders, self._trusted = builder, folders, trusted
+        self._own_headers = {**settings.headers, **trusted.headers}
         self._writes = tool.effect != "read"
         self._honours_key = self._writes and (
             settings.honours_idempotency_key or tool.declares_idempotency_key
         )
         self.request = self._completed(builder.build(arguments, faults, folders))
-        self._choices = backend.signer.choices(tool.operation, frozenset(map(str.lower, caller.headers)))
+        self._choices = backend.signer.choices(tool.operation, frozenset(map(str.lower, trusted.headers)))
         repeatable = not self._writes or self._honours_key
         self._delivery = Delivery(self._choices, writes=self._writes, repeatable=repeatable)
         self._accepted = False
@@ -55,7 +64,8 @@ class HttpJob(Job):
             self.warning = "This DELETE names no single item. It may remove everything at that address."
 
     def shown(self) -> str:
-        return str(self.backend.signer.shown(self.request, self._choices, self._own_headers))
+        signer = self.backend.signer
+        return str(signer.shown(self.request, self._choices, self._own_headers, self._trusted.passed))
 
     @property
     def interrupted_outcome(self) -> Outcome:
@@ -93,14 +103,19 @@ class HttpJob(Job):
             self._mask_with_paging(result, response.url, arguments)
         else:
             hiding.mask(result, self.backend.mask)
+        if self._trusted.bound and result.facts:
+            hiding.hide_bound(result, self._trusted.bound, self.request.url)
         return result
 
     async def _concluded(self, request: Request, response: Response) -> Result:
         """What the answer means, after any request that it calls for."""
         result = self._read(response)
+        self.may_have_acted = response.status == 202 or facts.may_follow_action(response)
         outcome = sequels.outcome_of_redirect(response) if self._writes and response.status > 300 else None
         if self._delivery.in_doubt or outcome == "unknown":
-            result.outcome, result.error = "unknown", UNKNOWN.format(f"the answer was {response.status}")
+            advice = f" {result.error}" if response.asks_for_login else ""
+            result.outcome = "unknown"
+            result.error = UNKNOWN.format(f"the answer was {response.status}") + advice
         elif outcome == "done":
             self._accepted, result.outcome, result.error = True, "done", None
             return await self._looked_up(request, response.redirect) or result

@@ -6,6 +6,7 @@ from gateway.calls.results.result import Outcome, Result
 from gateway.jsontext import JsonObject
 
 UNKNOWN = "Outcome unknown: {}. The write may have been carried out. Check with a read before any repeat."
+MAY_HAVE_ACTED = "It may have acted before it failed, so check with a read before any repeat."
 
 
 class Job(ABC):
@@ -17,6 +18,8 @@ class Job(ABC):
     """For whoever approves it."""
     detail: str | None = None
     """For the audit trail alone."""
+    may_have_acted = False
+    """Even if it failed, so that the same write again is a repeat."""
 
     @abstractmethod
     def shown(self) -> str:

@@ -50,6 +50,16 @@ class Mask:
                 return text if masked == value else compact(masked)
         return self._assignment.sub(MASKED, self._element.sub("", text))
 
+    def delimiter_in(self, text: str) -> str | None:
+        """That of a table whose first line names a masked column, whatever type it was served as."""
+        first, _, rows = text.partition("\n")
+        if not (rows and self.is_named_in(first)):
+            return None
+        for delimiter in ",;\t|":
+            if any(cell.strip().strip('"').lower() in self.names for cell in first.split(delimiter)):
+                return delimiter
+        return None
+
     def applied_to_table(self, text: str, delimiter: str) -> str:
         """For CSV whose first row names its columns."""
         import csv
@@ -59,13 +69,16 @@ class Mask:
         except csv.Error:
             return MASKED if self.is_named_in(text) else text
         dropped = {
-            index for row in rows[:1] for index, name in enumerate(row) if name.strip().lower() in self.names
+            index
+            for row in rows[:1]
+            for index, name in enumerate(row)
+            if name.strip().strip('"').lower() in self.names
         }
         if not dropped:
             return self.applied_to_text(text)
         writer = csv.writer(table := StringIO(), delimiter=delimiter, lineterminator="\n")
         writer.writerows([cell for index, cell in enumerate(row) if index not in dropped] for row in rows)
-        return table.getvalue()
+        return self.applied_to_text(table.getvalue())
 
     def is_named_in(self, text: str) -> bool:
         return any(map(text.lower().__contains__, self.names)) and self._word.search(text) is not None

@@ -13,7 +13,7 @@ from gateway.calls.arguments.check import Checker, as_object, invalid
 from gateway.calls.attempt import Attempt
 from gateway.calls.auth.known import known_secrets
 from gateway.calls.backend import Backend
-from gateway.calls.http_job import HttpJob
+from gateway.calls.http_job import HttpJob, Trusted
 from gateway.calls.job import Job
 from gateway.calls.mask import Mask
 from gateway.calls.pages import gather
@@ -50,7 +50,8 @@ class Pipeline:
         auth: httpx.Auth | None,
     ) -> None:
         self.catalog, self.store, self.limits, self._yes = catalog, store, settings.limits, yes
-        self._secrets = known_secrets(settings)
+        self._key_headers = frozenset(name for api in catalog.apis for name in api.key_headers)
+        self._secrets = known_secrets(settings, self._key_headers)
         self.backends = {
             api.name: Backend(api, self.limits, self._secrets, transport, auth) for api in catalog.apis
         }
@@ -76,7 +77,7 @@ class Pipeline:
         if not caller.headers and not caller.bind:
             return self._secrets
         secrets = Secrets(self._secrets)
-        secrets.add_named(caller.headers)
+        secrets.add_named(caller.headers, self._key_headers | caller.passed)
         secrets.add_named(caller.bind)
         return secrets
 
@@ -115,7 +116,9 @@ class Pipeline:
                     attempt.given = as_object(arguments)
                     raise objection
                 result = await self._run(attempt, name, arguments, all_pages, fault)
-            except Postponed:
+            except Postponed as postponed:
+                await attempt.record(Result("refused", "Approval was asked for, and no answer has come."))
+                postponed.entry_id = attempt.entry_id
                 raise
             except GatewayError as error:
                 result = attempt.failure(error)
@@ -165,7 +168,9 @@ class Pipeline:
                 self._builders[tool] = Builder(tool)
             backend, builder = self.backends[tool.api.name], self._builders[tool]
             folders = None if scope.typed else tool.api.settings.upload_folders
-            return HttpJob(tool, builder, backend, caller, arguments, faults, folders)
+            headers = caller.headers_for(tool.api.name, self.backends) if caller.headers else {}
+            trusted = Trusted(headers, caller.passed, bound)
+            return HttpJob(tool, builder, backend, trusted, arguments, faults, folders)
         if faults:
             raise invalid(tool, faults)
         assert isinstance(tool, PythonTool)

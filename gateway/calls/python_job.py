@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from gateway.calls.background import run_on
 from gateway.calls.clock import Clock
-from gateway.calls.job import UNKNOWN, Job
+from gateway.calls.job import MAY_HAVE_ACTED, UNKNOWN, Job
 from gateway.calls.results import hiding, reading
 from gateway.calls.results.result import Outcome, Result
 from gateway.calls.scope import Scope
@@ -93,23 +93,34 @@ class PythonJob(Job):
         return "unknown" if self._started and self._tool.effect != "read" else "failed"
 
     async def run(self) -> Result:
+        try:
+            async with asyncio.timeout(None if self._tool.concurrent else self._pipeline.limits.timeout):
+                await self._turns.call.acquire()
+        except TimeoutError:
+            reason = f"another call of {self._tool.name} did not end within limits.timeout"
+            return Result("failed", f"Busy, not run: {reason}. Try again later.")
+        try:
+            return await self._in_its_turn()
+        finally:
+            self._turns.call.release()
+
+    async def _in_its_turn(self) -> Result:
         name, pipeline = self._tool.name, self._pipeline
-        async with self._turns.call:
-            # A built-in tool takes as long as the calls that it makes, each of which has its own limit.
-            timeout = asyncio.timeout(None if self._is_builtin else pipeline.limits.timeout)
-            try:
-                async with timeout:
-                    value = await self._invoked(Clock(timeout))
-            except GatewayError as error:
-                outcome: Outcome = "invalid" if isinstance(error, UsageError) else "failed"
-                is_own = isinstance(error, ToolError) and not self._is_builtin
-                return Result(outcome, pipeline.mask.applied_to_text(str(error)) if is_own else str(error))
-            except (Exception, SystemExit):
-                if not timeout.expired():
-                    return self._unexpected()
-                late = f"{name} did not finish within limits.timeout"
-                outcome = self.interrupted_outcome
-                return Result(outcome, UNKNOWN.format(late) if outcome == "unknown" else f"{late}.")
+        # A built-in tool takes as long as the calls that it makes, each of which has its own limit.
+        timeout = asyncio.timeout(None if self._is_builtin else pipeline.limits.timeout)
+        try:
+            async with timeout:
+                value = await self._invoked(Clock(timeout))
+        except GatewayError as error:
+            outcome: Outcome = "invalid" if isinstance(error, UsageError) else "failed"
+            is_own = isinstance(error, ToolError) and not self._is_builtin
+            return Result(outcome, pipeline.mask.applied_to_text(str(error)) if is_own else str(error))
+        except (Exception, SystemExit):
+            if not timeout.expired():
+                return self._unexpected()
+            late = f"{name} did not finish within limits.timeout"
+            outcome = self.interrupted_outcome
+            return Result(outcome, UNKNOWN.format(late) if outcome == "unknown" else f"{late}.")
         return self._result(value)
 
     async def _invoked(self, clock: Clock) -> Any:
@@ -158,4 +169,6 @@ class PythonJob(Job):
 
     def _unexpected(self) -> Result:
         self.detail = traceback.format_exc()
-        return Result("failed", f"{self._tool.name} failed unexpectedly. The details are in `gateway log`.")
+        self.may_have_acted = self._tool.effect != "read"
+        error = f"{self._tool.name} failed unexpectedly. The details are in `gateway log`."
+        return Result("failed", f"{error} {MAY_HAVE_ACTED}" if self.may_have_acted else error)

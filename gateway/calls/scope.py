@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
     from gateway.calls.clock import Clock
 
+Sent: TypeAlias = Literal["done", "unknown", "failed"]
+"""What came of a write. One that failed counts only if it may have acted first."""
+
 
 class Approval(Struct, frozen=True):
     """A write that waits for a yes. Its texts come partly from a model: show them as plain text."""
@@ -28,7 +31,7 @@ class Approval(Struct, frozen=True):
     caller: Caller
     digest: str
     """The same for identical writes."""
-    repeats: Literal["done", "unknown"] | None = None
+    repeats: Sent | None = None
     """The outcome of the identical write that was already sent for this message."""
     warning: str | None = None
 
@@ -40,7 +43,10 @@ Approver: TypeAlias = Callable[[Approval], Verdict | Awaitable[Verdict]]
 
 
 class Postponed(Exception):
-    """From an approver whose answer comes with a later request. That request is the one recorded."""
+    """From an approver whose answer comes with a later request."""
+
+    entry_id: int | None = None
+    """The audit entry that stands for the call until then."""
 
 
 class Scope(Struct):
@@ -54,7 +60,7 @@ class Scope(Struct):
     """A person typed this very call. That approves it, lets it read any file, and lifts the size limit."""
     conversation: str | None = None
     always: set[str] = set()
-    writes: dict[str, Literal["done", "unknown"]] = {}
+    writes: dict[str, Sent] = {}
     """By digest: what has been sent for this one message, or this one outside call."""
     result_bytes: int | None = None
     enclosing: tuple[tuple[str, Clock], ...] = ()

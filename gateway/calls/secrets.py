@@ -5,18 +5,22 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
 from gateway.config.settings import Unset
 from gateway.jsontext import Json, encode
+from gateway.tools.caller import wire_name
 
 HIDDEN = "[hidden]"
 _SHORTEST = 8
 """A shorter secret is hidden only as a whole value, so that `admin` does not corrupt the data."""
 _MOST_KEPT = 128
+_MANY_FORMS = 64
+"""From here on, one pass over a text is quicker than a search for each form."""
 _SENSITIVE_NAME = re.compile(
     r"auth(?!or(?!i[sz]))|token|secret|passw|key|cookie|session|signature|credential|jwt", re.IGNORECASE
 )
@@ -25,7 +29,10 @@ _PAIR_VALUE = re.compile(r'=\s*"?([^;,"]+)')
 T = TypeVar("T")
 
 
-def is_sensitive(name: str) -> bool:
+def is_sensitive(name: str, known: Container[str] = ()) -> bool:
+    """`known` are lower-case names that hold a secret, whatever they suggest."""
+    if name.lower() in known:
+        return True
     return _SENSITIVE_NAME.search(name) is not None and name.lower() != "idempotency-key"
 
 
@@ -41,6 +48,7 @@ class Secrets:
         """Each short secret, with its JSON text."""
         self._forms: dict[str, list[_Form]] = {}
         self._longest_first: list[_Form] = []
+        self._sieve: _Sieve | None = None
         self._lasting = 0
 
     def add(self, secret: object, *, always: bool = False) -> None:
@@ -57,6 +65,7 @@ class Secrets:
             del self._forms[list(self._forms)[self._lasting]]
         every = (form for forms in self._forms.values() for form in forms)
         self._longest_first = sorted(every, key=lambda form: -len(form.text))
+        self._sieve = _Sieve(self._longest_first) if len(self._longest_first) >= _MANY_FORMS else None
 
     def keep_all(self) -> None:
         """What was added so far is never forgotten."""
@@ -80,15 +89,15 @@ class Secrets:
             if len(inner) >= _SHORTEST:
                 self.add(inner)
 
-    def add_named(self, values: Mapping[str, Json]) -> None:
-        """Those headers or bound values whose names suggest a credential."""
+    def add_named(self, values: Mapping[str, Json], known: Container[str] = ()) -> None:
+        """Those headers or bound values whose names suggest a credential, or are `known` to hold one."""
         for name, value in values.items():
-            if isinstance(value, str) and is_sensitive(name):
+            if isinstance(value, str) and is_sensitive(wire_name(name), known):
                 self.add_header(value)
 
     def occurs_in(self, json_text: bytes) -> bool:
         """`json_text` must escape no more than it has to, as `encode` does."""
-        for form in self._longest_first:
+        for form in self._sieve.likely_in(json_text) if self._sieve else self._longest_first:
             if form.anchor_bytes in json_text and form.pattern.search(json_text.decode()):
                 return True
         for secret in self._whole.values():
@@ -99,7 +108,8 @@ class Secrets:
     def scrubbed_text(self, text: str) -> str:
         if text in self._whole:
             return HIDDEN
-        for form in self._longest_first:
+        forms = self._sieve.likely_in(text.encode(errors="replace")) if self._sieve else self._longest_first
+        for form in forms:
             if form.anchor in text:
                 text = form.pattern.sub(HIDDEN, text)
         return self._parent.scrubbed_text(text) if self._parent else text
@@ -134,6 +144,34 @@ class _Form:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return re.compile("".join(map(_any_spelling, self.text)))
+
+
+class _Sieve:
+    """Cuts a text into words of four bytes. Wherever an anchor of seven or more lies, it covers one whole."""
+
+    def __init__(self, forms: list[_Form]) -> None:
+        self._forms = forms
+
+    def likely_in(self, text: bytes) -> list[_Form]:
+        """In their given order. No form that occurs is left out."""
+        by_word, by_anchor = self._index
+        found = [by_word[word] for word in by_word.keys() & memoryview(text)[: len(text) & ~3].cast("I")]
+        found += (places for anchor, places in by_anchor.items() if anchor in text)
+        return [self._forms[place] for place in sorted(set().union(*found))]
+
+    @cached_property
+    def _index(self) -> tuple[dict[int, list[int]], dict[bytes, list[int]]]:
+        """The places of the forms: by each word that may be covered, or else by the short anchor itself."""
+        by_word: dict[int, list[int]] = {}
+        by_anchor: dict[bytes, list[int]] = {}
+        for place, form in enumerate(self._forms):
+            anchor = form.anchor_bytes
+            if len(anchor) < 7:
+                by_anchor.setdefault(anchor, []).append(place)
+                continue
+            for start in range(len(anchor) - 7, len(anchor) - 3):
+                by_word.setdefault(int.from_bytes(anchor[start : start + 4], sys.byteorder), []).append(place)
+        return by_word, by_anchor
 
 
 def _any_spelling(char: str) -> str:

@@ -9,33 +9,29 @@ from gateway.calls.results.result import Outcome, Result
 from gateway.transport import Response
 from gateway.urls import resolved, same_origin
 
-_STATUS_HEADERS = ("operation-location", "azure-asyncoperation", "location", "content-location")
+_STATUS_HEADERS = ("operation-location", "azure-asyncoperation")
 _STATUS_FIELDS = ("status_url", "statusUrl", "statusQueryGetUri")
+_LOCATION_HEADERS = ("location", "content-location")
+_JOB_WORDS = frozenset(("jobs", "tasks", "operations", "status"))
 _PENDING = ("accepted", "pending", "queued", "running", "processing", "inprogress", "notstarted", "started")
-_FAILED = ("failed", "error", "canceled", "cancelled")
+_FAILED = ("failed", "error")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2
 
 
 def outcome_of_redirect(response: Response) -> Outcome:
     """What an answer of 301 or above says of a write."""
-    target = response.redirect
-    if not target or response.asks_for_login or response.status not in (302, 303):
-        return "failed"
-    if response.status == 303:
-        return "done"
-    # A 302 means either "done, look there" or "it has moved".
-    here, there = urlsplit(response.url), urlsplit(target)
-    stays = same_origin(target, response.url)
-    if here.path.rstrip("/") != there.path.rstrip("/"):
-        return "done" if stays else "unknown"
-    return "unknown" if stays and here.path == there.path else "failed"
+    if response.status == 302:  # "done, look there", "it has moved" or "denied"
+        return "unknown"
+    return (
+        "done" if response.status == 303 and response.redirect and not response.asks_for_login else "failed"
+    )
 
 
 async def awaited(
     accepted: Result, url: str, look_up: Callable[[str], Awaitable[Result | None]], deadline: float
 ) -> Result:
     """Polls the status address that the 202 from `url` gave, until the work ends or the time is up."""
-    address = _status_address(accepted, url)
+    address, is_job = _status_address(accepted, url)
     latest, pause = accepted, _FIRST_PAUSE
     while same_origin(address, url):
         wait = max(retry_after(latest.headers) or 0, pause)
@@ -50,14 +46,28 @@ async def awaited(
             return latest
         if latest.status != 202 and state not in _PENDING:
             return latest
+        if latest.status != 202 and not is_job:
+            break  # an order may well be pending for days
     latest.facts["pending"] = "The API accepted the request. The work is not known to have finished."
     return latest
 
 
-def _status_address(accepted: Result, url: str) -> str:
+def _status_address(accepted: Result, url: str) -> tuple[str, bool]:
+    """Where to look, and whether that is a job, as opposed to the resource that was written."""
     fields = accepted.data if isinstance(accepted.data, dict) else {}
-    addresses = (*map(accepted.headers.get, _STATUS_HEADERS), *map(fields.get, _STATUS_FIELDS))
-    return next((resolved(url, address) for address in addresses if address and isinstance(address, str)), "")
+    dedicated = (*map(accepted.headers.get, _STATUS_HEADERS), *map(fields.get, _STATUS_FIELDS))
+    for address in (*dedicated, *map(accepted.headers.get, _LOCATION_HEADERS)):
+        if address and isinstance(address, str):
+            target = resolved(url, address)
+            return target, address in dedicated or (same_origin(target, url) and _is_job(target, url))
+    return "", False
+
+
+def _is_job(address: str, url: str) -> bool:
+    there, written = (urlsplit(each).path.strip("/").split("/") for each in (address, url))
+    if there[:-1] == written:  # an item of the collection
+        return not _JOB_WORDS.isdisjoint(there[-2:])
+    return there != written[: len(there)]
 
 
 def _state(result: Result) -> str:

@@ -12,7 +12,11 @@ from gateway.tools.caller import Caller
 if TYPE_CHECKING:
     from prompt_toolkit import PromptSession
 
-_EARLIER = {"done": "was already done", "unknown": "was already sent, and may have been done,"}
+_EARLIER = {
+    "done": "was already done",
+    "unknown": "was already sent, and may have been done,",
+    "failed": "already failed, but may have acted first,",
+}
 
 
 class Interrupted(Exception):

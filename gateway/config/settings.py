@@ -139,16 +139,18 @@ class ServeSettings(Section):
     request_bytes: Count = 4 * 2**20
 
     @property
-    def passed_headers(self) -> dict[str, str]:
+    def passed_headers(self) -> list[tuple[str, str]]:
         """Each header that a caller may send, and the name under which the backend gets it."""
         listed = self.pass_headers
-        return listed if isinstance(listed, dict) else {name: name for name in listed}
+        if isinstance(listed, dict):
+            return list(listed.items())
+        return [(name.rpartition(":")[2], name) for name in listed]
 
     @property
     def backend_headers(self) -> list[str]:
         """The headers that callers bring to the backend. They are never a model's to set."""
         own = (name for caller in self.callers.values() for name in caller.headers)
-        return [*self.passed_headers.values(), *own]
+        return [*(outgoing for _, outgoing in self.passed_headers), *own]
 
 
 class Settings(Section):

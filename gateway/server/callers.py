@@ -10,7 +10,7 @@ from gateway.config.settings import ServeSettings, need
 from gateway.errors import ConfigError
 from gateway.jsontext import canonical
 from gateway.server.replies import Rejection
-from gateway.tools.caller import Caller
+from gateway.tools.caller import Caller, wire_name
 
 TOKEN_VARIABLE = "GATEWAY_SERVE_TOKEN"
 
@@ -28,7 +28,7 @@ class Callers:
         if len(self._by_digest) < len(known):
             raise ConfigError(f"Each of serve.callers needs a token of its own, other than {TOKEN_VARIABLE}.")
         self._passed = settings.passed_headers
-        if known and "authorization" in map(str.lower, self._passed):
+        if known and any(incoming.lower() == "authorization" for incoming, _ in self._passed):
             raise ConfigError(
                 "serve.pass_headers lists Authorization, which carries the gateway's own token. Have callers "
                 "send another header, as in `pass_headers: {X-Backend-Authorization: Authorization}`."
@@ -52,13 +52,14 @@ class Callers:
         fixed = set(map(str.lower, caller.headers))
         passed = {
             outgoing: self._checked(incoming, value)
-            for incoming, outgoing in self._passed.items()
+            for incoming, outgoing in self._passed
             if outgoing.lower() not in fixed and (value := request.headers.get(incoming))
         }
         if not passed:
             return caller
         partition = hashlib.sha256(canonical([caller.partition, passed])).hexdigest()
-        return replace(caller, headers={**passed, **caller.headers}, partition=partition)
+        names = caller.passed.union(wire_name(name).lower() for name in passed)
+        return replace(caller, headers={**passed, **caller.headers}, partition=partition, passed=names)
 
     def _checked(self, name: str, value: str) -> str:
         if not (value.isascii() and value.isprintable()):

@@ -67,7 +67,9 @@ class Chat:
         turn = ChatTurn(
             self.agent(request.scope[CALLER]), messages, pieces.put_nowait if wanted.stream else None
         )
-        task = asyncio.create_task(turn.run(key))
+        count = request.headers.get("x-stainless-retry-count")
+        is_retry = None if count is None else count != "0"
+        task = asyncio.create_task(turn.run(key, is_retry))
         self._turns.add(task)
         task.add_done_callback(self._turns.discard)
         task.add_done_callback(lambda _: pieces.put_nowait(None))
@@ -80,11 +82,13 @@ class Chat:
             return json_response(_whole(turn.completion))
         with_usage = bool(wanted.stream_options and wanted.stream_options.include_usage)
         events = _events(turn, first, pieces, with_usage)
-        return _Stream(events, task, cancellable=key is None)
+        # A client that retries by itself does so only if it left before the reply began.
+        may_retry = key is not None or (is_retry is not None and await request.is_disconnected())
+        return _Stream(events, task, cancellable=not may_retry)
 
 
 class _Stream(StreamingResponse):
-    """When the client leaves, the turn stops, unless a retry with its key may come for the answer."""
+    """When the client leaves, the turn stops, unless a retry may come for the answer."""
 
     def __init__(self, events: AsyncIterator[bytes], task: asyncio.Task[None], cancellable: bool) -> None:
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}

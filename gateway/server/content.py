@@ -25,6 +25,7 @@ _MOST_MEDIA_BYTES = 5 * 2**20
 _REPEATS = {
     "done": "An identical write was already done during this call.",
     "unknown": "An identical write was already sent during this call, and its outcome is unknown.",
+    "failed": "An identical write was already sent during this call. It failed, but may have acted first.",
 }
 
 

@@ -17,6 +17,7 @@ from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approval, Approver, Scope, Verdict
 from gateway.errors import GatewayError, Refusal
 from gateway.server.content import NO_FIELDS, is_yes, question, tool_error, tool_result, verdict
+from gateway.server.draining import Draining
 from gateway.server.menu import Menu, Mode, Order
 from gateway.server.rounds import Reply, Rounds
 from gateway.tools.caller import Caller
@@ -54,10 +55,11 @@ class McpServer:
         )
 
     async def run_stdio(self) -> None:
-        """Serves until the host closes stdin."""
-        async with stdio_server() as (incoming, outgoing):
+        """Serves until the host closes stdin, and what it had asked is answered."""
+        async with stdio_server() as (incoming, outgoing), incoming, outgoing:
+            streams = Draining(incoming, outgoing)
             with redirect_stdout(sys.stderr):  # or a buffered print would reach the host at exit
-                await self.server.run(incoming, outgoing, self.server.create_initialization_options())
+                await self.server.run(streams, streams, self.server.create_initialization_options())
         await self.finish()
 
     def warm_up(self) -> None:

@@ -14,9 +14,9 @@ from mcp_types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, Inp
 from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approval, Approver, Postponed, Verdict
 from gateway.errors import Refusal, StoreError
-from gateway.jsontext import canonical, decode
+from gateway.jsontext import canonical, decode, encode
 from gateway.server.content import QUESTION, input_required, is_yes, tool_error, verdict
-from gateway.store import approvals
+from gateway.store import approvals, audit
 from gateway.store.store import polled
 
 Reply: TypeAlias = CallToolResult | InputRequiredResult
@@ -45,15 +45,19 @@ class Rounds:
         async def approver(approval: Approval) -> Verdict:
             nonlocal is_spent
             if ticket is None or answer is None:
-                raise Postponed(input_required(approval, await approvals.ask(store, owner, approval.digest)))
+                raise Postponed(approval)
             if is_spent := not await approvals.answer(store, ticket, owner, approval.digest, is_yes(answer)):
                 raise Refusal(_SPENT)
+            if entry_id := decode(await approvals.take_reply(store, ticket) or b"null"):
+                await audit.withdraw(store, entry_id)
             return is_yes(answer)
 
         try:
             reply: Reply = await run(approver, None)
         except Postponed as postponed:
-            reply = postponed.args[0]
+            (asked,) = postponed.args
+            new_ticket = await approvals.ask(store, owner, asked.digest, encode(postponed.entry_id))
+            reply = input_required(asked, new_ticket)
         if is_spent:
             raise MCPError(INVALID_PARAMS, _SPENT)
         return reply

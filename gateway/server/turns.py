@@ -1,5 +1,6 @@
-"""Runs the agent for one chat request, and at most once for one Idempotency-Key."""
+"""Runs the agent for one chat request, and at most once for a request and its retries."""
 
+import asyncio
 import logging
 import os
 import time
@@ -22,9 +23,16 @@ from gateway.store.store import polled
 
 log = logging.getLogger("gateway")
 _UNFINISHED = (
-    "The first request with this Idempotency-Key is still running, or was cut off. It is not run again. "
+    "This request was sent before, and is still running or was cut off. It is not run again. "
     "Ask again later, or see `gateway log` for what it did."
 )
+_OTHER_CREDENTIAL = (
+    "These messages were already sent with this Idempotency-Key and other passed-on headers. They are not "
+    "run again, and the answer is only for those headers. If this is a new request, send a new key."
+)
+_NOT_KEPT = "This request has already run, and its answer was not kept, since conversations are not stored."
+_RECENT_SECONDS = 1800
+"""Time for the `openai` client's two retries, each after its default timeout of ten minutes."""
 
 
 class Completion(Struct):
@@ -50,16 +58,21 @@ class ChatTurn:
         self._secrets = agent.gateway.pipeline.secrets(agent.caller)
         self.completion = Completion()
 
-    async def run(self, key: str | None) -> None:
-        """A failure ends up in the completion, since the reply may have begun."""
-        with self._failures_noted():
-            await (self._attempt() if key is None else self._once(key))
+    async def run(self, key: str | None, is_retry: bool | None) -> None:
+        """A failure ends up in the completion, since the reply may have begun.
 
-    async def _once(self, key: str) -> None:
+        `is_retry` is None unless the client says which of its requests are retries.
+        """
+        with self._failures_noted():
+            await (self._attempt() if key is None and is_retry is None else self._once(key, is_retry))
+
+    async def _once(self, key: str | None, is_retry: bool | None) -> None:
         store, owner, fingerprint = self._store, self._owner, digest(self._owner, self._messages)
+        name = key or f"recent\n{fingerprint}"  # no header holds a line break, so no key is the same
 
         async def claimed_or_finished() -> bool | None:
-            record = await idempotency.claim(store, owner, key, fingerprint)
+            seconds, anew = (None, False) if key else (_RECENT_SECONDS, not is_retry)
+            record = await idempotency.claim(store, owner, name, fingerprint, seconds=seconds, anew=anew)
             if record is None:
                 return True
             if record.fingerprint != fingerprint:
@@ -73,18 +86,40 @@ class ChatTurn:
         if is_first is None:
             raise Rejection(409, _UNFINISHED)
         if is_first:
-            with self._failures_noted():
-                await self._attempt()
-            await self._settle(key)
+            await self._first(name, has_key=key is not None)
         elif self._say and not self.completion.failure:
             self._say(self.completion.text)
 
-    async def _settle(self, key: str) -> None:
+    async def _first(self, name: str, *, has_key: bool) -> None:
+        claims = [(self._owner, name)]
         try:
-            if self.completion.failure and not self.completion.may_have_written:
-                await idempotency.release(self._store, self._owner, key)
-            else:
-                await idempotency.finish(self._store, self._owner, key, encode(self.completion))
+            with self._failures_noted():
+                if has_key:
+                    claims.append(await self._claim_across_credentials(name))
+                await self._attempt()
+        except asyncio.CancelledError:
+            self.completion.failure = 409, _UNFINISHED
+            raise
+        finally:
+            await self._settle(claims, has_key or self._agent.gateway.settings.store_conversations)
+
+    async def _claim_across_credentials(self, key: str) -> tuple[str, str]:
+        """A renewed credential makes a new owner. The same key with other messages is someone else's."""
+        claim = self._agent.caller.name, f"shared\n{digest(key, self._messages)}"
+        if await idempotency.claim(self._store, *claim, ""):
+            raise Rejection(409, _OTHER_CREDENTIAL)
+        return claim
+
+    async def _settle(self, claims: list[tuple[str, str]], keeps_answer: bool) -> None:
+        completion = self.completion
+        try:
+            if completion.failure and not completion.may_have_written:
+                for claim in reversed(claims):
+                    await idempotency.release(self._store, *claim)
+                return
+            if not keeps_answer:
+                completion = Completion(failure=(409, _NOT_KEPT), may_have_written=True)
+            await idempotency.finish(self._store, *claims[0], encode(completion))
         except StoreError as error:
             log.warning("A retry will not get this answer. %s", error)
 

@@ -8,11 +8,11 @@ from gateway.store.store import Store
 OPEN_SECONDS = 600
 
 
-async def ask(store: Store, owner: str, digest: str) -> str:
-    """A ticket for that owner's answer about that write."""
+async def ask(store: Store, owner: str, digest: str, left: bytes | None = None) -> str:
+    """A ticket for that owner's answer about that write. `take_reply` gives `left` to whoever takes it."""
     ticket = secrets.token_urlsafe(24)
-    sql = "INSERT INTO approvals (ticket, owner, digest, expires) VALUES (?, ?, ?, ?)"
-    await store.run(sql, (ticket, owner, digest, time.time() + OPEN_SECONDS))
+    sql = "INSERT INTO approvals (ticket, owner, digest, expires, reply) VALUES (?, ?, ?, ?, ?)"
+    await store.run(sql, (ticket, owner, digest, time.time() + OPEN_SECONDS, left))
     return ticket
 
 

@@ -38,6 +38,11 @@ async def finish(store: Store, entry_id: int, entry: Entry) -> None:
     await store.run(sql, (entry.outcome, entry.status, entry.duration, entry.detail, entry_id))
 
 
+async def withdraw(store: Store, entry_id: int) -> None:
+    """For the entry of an open question, once the answered call is about to get its own."""
+    await store.run("DELETE FROM audit WHERE id = ? AND outcome = 'refused'", (entry_id,))
+
+
 async def entries(
     store: Store, *, limit: int | None = None, since: float = 0, tool: str | None = None, **equal: str | None
 ) -> list[Entry]:

@@ -1,5 +1,7 @@
 """Which chat requests have run, by their owner and Idempotency-Key."""
 
+import time
+
 from msgspec import Struct
 
 from gateway.store.store import Store
@@ -13,10 +15,18 @@ class Record(Struct, frozen=True):
     """None until the request has finished, and for good if its process died."""
 
 
-async def claim(store: Store, owner: str, key: str, fingerprint: str) -> Record | None:
-    """None for the one request that may run. The others get its record."""
-    insert = "INSERT INTO idempotency VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING name"
-    while not await store.run(insert, (owner, key, store.expiry("idempotency"), fingerprint)):
+async def claim(
+    store: Store, owner: str, key: str, fingerprint: str, *, seconds: float | None = None, anew: bool = False
+) -> Record | None:
+    """None for the one request that may run. The others get its record, until it expires or with `anew`."""
+    now = time.time()
+    expires = store.expiry("idempotency") if seconds is None else now + seconds
+    insert = (
+        "INSERT INTO idempotency VALUES (?, ?, ?, ?, NULL) ON CONFLICT (owner, name) DO UPDATE "
+        "SET expires = excluded.expires, fingerprint = excluded.fingerprint, reply = NULL "
+        "WHERE idempotency.expires < ? RETURNING name"
+    )
+    while not await store.run(insert, (owner, key, expires, fingerprint, float("inf") if anew else now)):
         for row in await store.run(f"SELECT fingerprint, reply FROM idempotency {_THIS}", (owner, key)):
             return Record(*row)
     return None

@@ -99,10 +99,14 @@ class Api:
         return [scheme for scheme in self.schemes.values() if scheme.location != "header"]
 
     @cached_property
-    def _supplied_headers(self) -> set[tuple[str, str]]:
+    def key_headers(self) -> frozenset[str]:
+        """The lower-case names of the headers that carry a credential."""
         schemes = (*self.spec.schemes.values(), *self.schemes.values())
-        keys = [scheme.wire_name for scheme in schemes if scheme.location == "header"]
-        names = (*_OUR_HEADERS, *keys, *self.settings.headers, *self._caller_headers)
+        return frozenset(scheme.wire_name.lower() for scheme in schemes if scheme.location == "header")
+
+    @cached_property
+    def _supplied_headers(self) -> set[tuple[str, str]]:
+        names = (*_OUR_HEADERS, *self.key_headers, *self.settings.headers, *self._caller_headers)
         cookies = "; ".join(v for name, v in self.settings.headers.items() if name.lower() == "cookie")
         in_cookie = {("cookie", pair.partition("=")[0].strip()) for pair in cookies.split(";") if "=" in pair}
         return {("header", name.lower()) for name in names} | in_cookie

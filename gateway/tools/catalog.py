@@ -17,6 +17,7 @@ from gateway.spec.document import Page
 from gateway.spec.load import load_spec
 from gateway.spec.model import Finding
 from gateway.tools.api import Api
+from gateway.tools.caller import headers_going_to, wire_name
 from gateway.tools.endpoint import EndpointTool
 from gateway.tools.names import tool_names
 from gateway.tools.patterns import matching
@@ -40,8 +41,9 @@ class Catalog:
         taken: set[str] = set()
         with collector_paused():
             for name, api_settings in settings.apis.items():
+                brought = headers_going_to(name, settings.apis, settings.serve.backend_headers)
                 spec = load_spec(api_settings, fetcher(api_settings))
-                self.apis.append(api := Api(name, api_settings, spec, settings.serve.backend_headers))
+                self.apis.append(api := Api(name, api_settings, spec, list(map(wire_name, brought))))
                 api.alone = len(settings.apis) == 1
                 everything += self._endpoints(api, f"{name}_" if len(settings.apis) > 1 else "", taken)
         for tool in own_tools:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from gateway.calls.arguments.nested import Nested
 from gateway.calls.arguments.repair import Repair
 from gateway.calls.arguments.validator import Validator
 from gateway.config.settings import need
@@ -21,10 +22,16 @@ def bind(tool: Tool, arguments: JsonObject, bound: Mapping[str, Json], validator
             raise ConfigError(f"The bound value of {key} does not fit {tool.name}. Correct it under `bind`.")
         return value
 
-    for name, key in tool.bound_arguments(bound).items():
+    own = tool.bound_arguments(bound)
+    for name, key in own.items():
         arguments[name] = fitted(key, tool.inputs["properties"][name])
-    if not (isinstance(tool, EndpointTool) and tool.has_whole_body):
-        return []
+    has_whole_body = isinstance(tool, EndpointTool) and tool.has_whole_body
+    nested = Nested(bound)
+    for name in arguments:
+        if name not in own and not (name == "body" and has_whole_body):
+            arguments[name] = nested.constrained(arguments[name], name)
+    if not (isinstance(tool, EndpointTool) and has_whole_body):
+        return nested.faults
     fields = {key: fitted(key, field) for key in bound if (field := tool.body_field(key)) is not None}
     body = arguments.get("body")
     if body is None and fields and _takes_object(tool.inputs["properties"]["body"], validator):
@@ -32,14 +39,16 @@ def bind(tool: Tool, arguments: JsonObject, bound: Mapping[str, Json], validator
 
     def constrained(row: Json) -> Json:
         if not isinstance(row, dict):
-            return row
-        return row | {key: need(bound[key]) for key in bound if key in row} | fields
+            return nested.constrained(row, "body")
+        ours = {key: need(bound[key]) for key in bound if key in row} | fields
+        theirs: JsonObject = nested.constrained({key: row[key] for key in row if key not in ours}, "body")
+        return row | theirs | ours
 
     if fields and isinstance(body, str):
         return ["body: must be an object, not text."]
     if body is not None:
         arguments["body"] = list(map(constrained, body)) if isinstance(body, list) else constrained(body)
-    return []
+    return nested.faults
 
 
 def _takes_object(schema: Schema, validator: Validator) -> bool:

@@ -12,21 +12,17 @@ _VARIABLES = ("TOKEN", "API_KEY", "PASSWORD", "MODEL_KEY", "SERVE_TOKEN")
 _LOGIN_SECRET = re.compile(r"pass|pwd|pin|otp|^pw$|^code$", re.IGNORECASE)
 
 
-def known_secrets(settings: Settings) -> Secrets:
+def known_secrets(settings: Settings, key_headers: frozenset[str]) -> Secrets:
     secrets = Secrets()
     for name in _VARIABLES:
         secrets.add(os.environ.get(f"GATEWAY_{name}", "").strip())
     secrets.add(settings.model.key)
     for caller in settings.serve.callers.values():
         secrets.add(caller.token)
-        secrets.add_named(caller.headers)
-        secrets.keep_all()
-    for caller in settings.serve.callers.values():
-        secrets.add(caller.token)
-        secrets.add_named(caller.headers)
+        secrets.add_named(caller.headers, key_headers)
         secrets.keep_all()
     for api in settings.apis.values():
-        secrets.add_named(api.headers)
+        secrets.add_named(api.headers, key_headers)
         secrets.add_named(api.bind)
         secrets.add(unquote(urlsplit(api.proxy or "").password or ""))
         for credentials in (api.auth, *api.auth.schemes.values()):

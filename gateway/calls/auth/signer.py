@@ -63,9 +63,12 @@ class Signer:
             request = carrying(request, scheme, value)
         return request, rejections
 
-    def shown(self, request: Request, choices: list[Choice], given: Iterable[str]) -> Request:
+    def shown(
+        self, request: Request, choices: list[Choice], given: Iterable[str], passed: frozenset[str]
+    ) -> Request:
         """As it will be sent, with a mark in place of each secret. `given` are the host's own headers."""
-        request = request.with_headers({name: HIDDEN for name in given if is_sensitive(name)})
+        secret = self._api.key_headers | passed
+        request = request.with_headers({name: HIDDEN for name in given if is_sensitive(name, secret)})
         for choice in choices:
             mark = written(choice.scheme, HIDDEN, is_key=choice.way == "api_key")
             request = carrying(request, choice.scheme, mark)

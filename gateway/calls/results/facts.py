@@ -3,6 +3,7 @@
 from http import HTTPStatus
 
 from gateway.calls.auth.advice import how_to_supply
+from gateway.calls.job import MAY_HAVE_ACTED
 from gateway.calls.results.paging import NextPage, page_items, page_total
 from gateway.calls.results.result import Result
 from gateway.jsontext import JsonObject
@@ -18,7 +19,7 @@ _FULL_PAGE = 10
 def failure(tool: EndpointTool, response: Response, result: Result, *, had_credentials: bool) -> str | None:
     """Why this answer is a failure, with the fix where one is known. None for a success."""
     status, target = response.status, response.redirect
-    if status < 300 or status == 304:
+    if status < 300 or (status == 304 and tool.effect == "read"):
         data = result.data
         said_no = isinstance(data, dict) and data.get("ok") is False and "error" in data  # as RPC APIs do
         return f"The API answered {status}, but reported an error." if said_no else None
@@ -31,9 +32,15 @@ def failure(tool: EndpointTool, response: Response, result: Result, *, had_crede
         return f"{said} The base URL replaces the spec's own path, {path}. {fix}"
     if target and not same_origin(target, response.url):
         return f"{said} It redirects to another origin, which is not followed."
-    if status >= 500 and tool.effect != "read":
-        return f"{said} It may have acted before it failed, so check with a read before any repeat."
+    if may_follow_action(response) and tool.effect != "read":
+        return f"{said} {MAY_HAVE_ACTED}"
     return said
+
+
+def may_follow_action(response: Response) -> bool:
+    """Whether this error can come after the work was done. A 501 and a 503 with a time to return cannot."""
+    status = response.status
+    return status >= 500 and status != 501 and not (status == 503 and "retry-after" in response.headers)
 
 
 def notable_headers(method: str, response: Response) -> JsonObject:

@@ -1,12 +1,18 @@
 """Takes masked fields and secrets out of every part of a result."""
 
+import re
+from collections.abc import Mapping
+from urllib.parse import quote, quote_plus
+
 from gateway.calls.mask import Mask
 from gateway.calls.results.result import Result
-from gateway.calls.secrets import Secrets
-from gateway.jsontext import Json, encode
+from gateway.calls.secrets import HIDDEN, Secrets
+from gateway.jsontext import Json, compact, encode
 from gateway.parsing import collector_paused
 
 _DELIMITERS = {"text/csv": ",", "application/csv": ",", "text/tab-separated-values": "\t"}
+_DISTINCTIVE = 4
+"""A shorter bound value is hidden only in its own place, since `1` may as well be a page or an order."""
 
 
 def mask(result: Result, fields: Mask) -> None:
@@ -15,14 +21,44 @@ def mask(result: Result, fields: Mask) -> None:
     if result.kind == "json" and fields.may_occur(result.content):
         with collector_paused():
             _replace(result, fields.applied(result.data))
-    elif result.kind == "text" and result.media_type in _DELIMITERS:
-        _replace(result, fields.applied_to_table(result.data, _DELIMITERS[result.media_type]))
+    elif result.kind == "text" and (
+        delimiter := fields.delimiter_in(result.data) or _DELIMITERS.get(result.media_type)
+    ):
+        _replace(result, fields.applied_to_table(result.data, delimiter))
     elif result.kind in ("text", "html"):
         _replace(result, fields.applied_to_text(result.data))
     result.headers = fields.applied_to_headers(result.headers)
     if "headers" in result.facts:
         result.facts["headers"] = fields.applied_to_headers(result.facts["headers"])
     result.facts = fields.applied(result.facts)
+
+
+def hide_bound(result: Result, bound: Mapping[str, Json], url: str) -> None:
+    """In the addresses among the facts. `url` is the request's own."""
+
+    def hidden(text: str) -> str:
+        for key, value in bound.items():
+            for item in value if isinstance(value, list) else [value]:
+                text = _without(text, key, item if isinstance(item, str) else compact(item), url)
+        return text
+
+    facts = result.facts
+    for name in ("location", "next_page"):
+        if isinstance(facts.get(name), str):
+            facts[name] = hidden(facts[name])
+    if "headers" in facts:
+        facts["headers"] = {name: hidden(text) for name, text in facts["headers"].items()}
+
+
+def _without(text: str, key: str, value: str, url: str) -> str:
+    if not value:
+        return text
+    spellings = dict.fromkeys((quote(value, safe=""), quote_plus(value), quote(value), value))
+    spelled = rf"(?i:{'|'.join(map(re.escape, spellings))})(?![A-Za-z0-9])"
+    if len(value) >= _DISTINCTIVE:
+        return re.sub(rf"(?<![A-Za-z0-9]){spelled}", HIDDEN, text)
+    leads = (f"{key}=", *re.findall(rf"(?=(/[^/]*/){spelled})", url))
+    return re.sub(rf"({'|'.join(map(re.escape, leads))}){spelled}", rf"\1{HIDDEN}", text)
 
 
 def scrub(result: Result, secrets: Secrets) -> None:
