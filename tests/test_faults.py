@@ -203,17 +203,22 @@ async def test_endless_redirects_end(tmp_path):
     [
         (307, "/moved", "done", ["POST", "POST"]),
         (303, "/items/1", "done", ["POST", "GET"]),
-        (302, "/items/1", "done", ["POST", "GET"]),
+        (302, "/items/1", "unknown", ["POST"]),
+        (302, "/error?msg=denied", "unknown", ["POST"]),
         (302, "/items", "unknown", ["POST"]),
-        (302, "/items/", "failed", ["POST"]),
-        (302, "/login", "failed", ["POST"]),
+        (302, "/items/", "unknown", ["POST"]),
+        (302, "/login", "unknown", ["POST"]),
+        (303, "/login", "failed", ["POST"]),
+        (304, "/items", "failed", ["POST"]),
         (301, "/moved", "failed", ["POST"]),
     ],
 )
 async def test_a_redirected_write(tmp_path, status, location, outcome, methods):
     answer = in_turn(Reply(None, status, {"Location": location}), {})
     async with depot(tmp_path, answer, yes=True) as (gateway, server):
-        assert (await gateway.call("createItem")).outcome == outcome
+        result = await gateway.call("createItem")
+    assert result.outcome == outcome
+    assert status == 307 or result.facts["location"] == server.url + location
     assert [sent.method for sent in server.requests] == methods
 
 

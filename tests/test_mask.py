@@ -26,6 +26,8 @@ BODIES = {
     "xml": typed(f'<a card_number="{CARD}"><x:card_number>{CARD}</x:card_number>kept</a>', "text/xml"),
     "yaml": typed(f"card_number:\n  a: 1\n  b: {CARD}\nkept: 1", "application/yaml"),
     "csv": typed(f"kept,card_number\n1,{CARD}\n", "text/csv"),
+    "csv as plain text": f"kept,card_number\n1,{CARD}\n",
+    "csv with semicolons": typed(f'kept;"Card_Number"\r\n1;{CARD}\r\n', "text/csv"),
     "form": typed(f"card_number={CARD}&kept=1", "application/x-www-form-urlencoded"),
     "stream": typed(f'{{"card_number": "{CARD}", "kept": 1}}\n', "application/x-ndjson"),
     "headers": Reply("kept", 201, {"X-Card-Number": CARD, "Location": f"/a?card_number={CARD}"}),

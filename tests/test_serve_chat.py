@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import asynccontextmanager
 
 import openai
@@ -140,8 +141,48 @@ async def test_one_idempotency_key_runs_one_turn(chatting):
             await chat.create(user("Something else."), headers=key)
         assert len(writes(chat.backend)) == 1
         await chat.create(headers=key, token=BOB)
-        await chat.create(headers=key | {"X-Key": "another-credential"})
+        assert len(writes(chat.backend)) == 2
+
+
+async def test_a_key_holds_across_credentials_for_the_same_messages(chatting):
+    old, new = ({"Idempotency-Key": "job-1", "X-Key": f"{age}-credential"} for age in ("old", "new"))
+    async with chatting(write_then_answer, ["addNote"]) as chat:
+        first = await chat.create(headers=old)
+        for _ in range(2):
+            with pytest.raises(openai.ConflictError, match="not run again"):
+                await chat.create(headers=new)
+        assert await chat.create(headers=old) == first
+        assert len(writes(chat.backend)) == 1
+        assert await chat.text(user("Somebody else's note."), headers=new) == "Saved."
+        assert len(writes(chat.backend)) == 2
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_the_clients_own_retry_joins_the_turn_on_another_replica(chatting, stream):
+    arrived, released = threading.Event(), threading.Event()
+    retry = {"x-stainless-retry-count": "1"}
+    async with chatting(write_then_answer, ["addNote"]) as chat, hosted(HttpApp(chat.gateway)) as other:
+        chat.backend.answer = lambda _: arrived.set() or {"saved": released.wait(60)}
+        first = asyncio.create_task(chat.create(stream=stream))
+        assert await asyncio.to_thread(arrived.wait, 60)
+        first.cancel()  # as its timeout does
+        chat.client = chat.client.with_options(base_url=f"{other}/v1")
+        joined = asyncio.create_task(chat.text(headers=retry))
+        await chat.client.models.list()
+        released.set()
+        assert await joined == await chat.text(headers=retry) == "Saved."
+        assert len(writes(chat.backend)) == 1
+        await chat.create()  # the same words again, on purpose
+        await chat.create(headers=retry, token=BOB)
         assert len(writes(chat.backend)) == 3
+
+
+async def test_a_retry_runs_nothing_twice_where_answers_are_not_stored(chatting):
+    async with chatting(write_then_answer, ["addNote"], store_conversations=False) as chat:
+        await chat.create()
+        with pytest.raises(openai.ConflictError, match="not kept"):
+            await chat.create(headers={"x-stainless-retry-count": "1"})
+    assert len(writes(chat.backend)) == 1
 
 
 async def test_a_failed_turn_runs_again_only_if_it_wrote_nothing(chatting):

@@ -120,7 +120,8 @@ async def test_a_callers_identity_feeds_bind_headers_and_the_trail(site):
         assert list(listing["tools"][0]["inputSchema"]["properties"]) == arguments
         assert listing["cacheScope"] == "private"
     assert await ann.data("whoAmI") == {"tenant": "acme", "query": {"account": "a1"}}
-    assert await bob.data("whoAmI") == {"tenant": "bobco", "query": {}}
+    assert await bob.data("whoAmI") == {"tenant": "[hidden]", "query": {}}
+    assert site.backend.requests[1].headers["x-tenant"] == "bobco"
     assert (await ann.call("whoAmI", {"account": "b2"}))["isError"]
     assert (await site.caller(BOB).call("whoAmI", {"X-Tenant": "acme"}))["isError"]
     assert [got.headers.get("authorization") for got in site.backend.requests] == [None, "Bearer bobs-own"]
@@ -256,3 +257,22 @@ def test_it_refuses_to_start_unsafely(tmp_path, options, words):
     done = command("serve", configured(tmp_path, "http://127.0.0.1:1"), *options)
     assert done.returncode == 2
     assert words in done.stderr
+
+
+async def test_a_question_has_one_audit_entry_whether_or_not_it_is_answered(site):
+    await site.start()
+    ann, note = site.caller(ANN), {"text": "hello"}
+    asked = await ann.call("addNote", note)
+    await ann.call("deleteNote", {"id": "1"})
+    assert await trail(site.gateway, "tool", "outcome") == [("addNote", "refused"), ("deleteNote", "refused")]
+    await ann.answer(asked, "addNote", note)
+    assert await trail(site.gateway, "tool", "outcome") == [("deleteNote", "refused"), ("addNote", "done")]
+
+
+@pytest.mark.parametrize("value", ["abc", "a-long-credential"])
+async def test_a_passed_on_value_is_a_secret_whatever_its_name(site, value):
+    await site.start(callers={"ann": {"token": ANN}}, pass_headers=["notes:X-Tenant"])
+    ann = site.caller(ANN, {"X-Tenant": value})
+    assert (await ann.data("whoAmI"))["tenant"] == "[hidden]"
+    assert site.backend.requests[0].headers["x-tenant"] == value
+    assert "X-Tenant: [hidden]" in str(await ann.call("addNote", {"text": "hello"}))

@@ -2,14 +2,17 @@
 
 import asyncio
 import base64
+import json
 import os
 import sys
+import time
 
 import pytest
 from mcp import Client, StdioServerParameters
 
 from gateway import Context, Gateway, tool
 from gateway.server.mcp import McpServer
+from tests.support.command import gateway as run
 from tests.support.server import Server
 from tests.support.serving import PNG, ROWS, Person, configured, notes_backend, said, trail, writes
 from tests.support.specs import operation, spec
@@ -181,6 +184,31 @@ async def test_the_command_serves_stdio_with_no_model_and_a_tool_that_prints(tmp
     assert not strays
     async with Gateway(config) as gateway:
         assert await trail(gateway, "tool", "approved_by") == [("shout", "host")]
+
+
+@pytest.mark.parametrize(("approval", "sent"), [("host", 1), ("elicit", 0)])
+async def test_the_end_of_stdin_lets_requests_finish_and_ends_questions(tmp_path, backend, approval, sent):
+    backend.answer = lambda _: time.sleep(0.1) or {}
+    hello = {"capabilities": {"elicitation": {}}, "clientInfo": {"name": "pipe", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello | {"protocolVersion": "2025-06-18"}},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "whoAmI"}},
+        {"id": 3, "method": "tools/call", "params": {"name": "addNote", "arguments": NOTE}},
+        {"id": 4, "method": "tools/call", "params": {"name": "listRows"}},
+        {"method": "notifications/cancelled", "params": {"requestId": 4}},
+    ]
+    lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    config = configured(tmp_path, backend.url)
+    done = run("serve", config, "--approval", approval, stdin=lines)
+    results = {
+        reply["id"]: reply["result"]
+        for reply in map(json.loads, done.stdout.splitlines())
+        if "result" in reply
+    }
+    assert (results[2]["isError"], results[3]["isError"], len(writes(backend))) == (False, not sent, sent)
+    async with Gateway(config) as gateway:
+        assert ("addNote", "done" if sent else "refused") in await trail(gateway, "tool", "outcome")
 
 
 async def test_sigterm_on_stdio_lets_a_call_finish(tmp_path, backend):
