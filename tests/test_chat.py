@@ -8,6 +8,7 @@ import pytest
 from gateway.demo.shop import API_KEY, SPEC_PATH, running_shop
 from tests.support.command import gateway
 from tests.support.scripted_model import STALL, ScriptedModel, call, chunk, fail, say, sse
+from tests.support.server import Server
 from tests.support.terminal import Terminal
 
 ORDER = {"customer_id": 1, "product_id": 2, "quantity": 3}
@@ -160,6 +161,19 @@ def test_a_reset_holds_when_the_conversation_is_continued(shop):
 def test_a_write_is_not_sent_when_its_reply_could_not_be_saved(shop, tmp_path):
     assert gateway("call", shop, "createOrder", json.dumps(ORDER), "-o", tmp_path).returncode == 2
     assert audited() == []
+
+
+def test_ctrl_c_during_a_write_says_that_its_outcome_is_unknown():
+    release = threading.Event()
+    with (
+        Server(lambda got: release.wait(20)) as backend,
+        Terminal("call", SPEC_PATH, "createOrder", json.dumps(ORDER), "--base-url", backend.url) as terminal,
+    ):
+        terminal.wait_until(lambda: backend.requests)
+        terminal.type("\x03")
+        terminal.wait_until(lambda: "createOrder: Outcome unknown" in terminal.screen)
+        assert terminal.finish() == 130
+        release.set()
 
 
 def test_ctrl_c_ends_ask_with_130():

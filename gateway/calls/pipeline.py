@@ -125,6 +125,8 @@ class Pipeline:
             except BaseException as error:
                 result = attempt.interruption(error)
                 await self._finish(attempt, result)
+                if result.outcome == "unknown":  # whoever cancelled gets no result, and may try again
+                    log.warning("%s: %s", result.tool, result.error)
                 if on_cancel:
                     on_cancel(result)
                 raise

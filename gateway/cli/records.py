@@ -123,7 +123,13 @@ def conversations(
         show_json(
             pretty(
                 [
-                    {"id": c.id, "time": _iso(c.time), "caller": c.owner, "api": c.target, "title": c.title}
+                    {
+                        "id": c.id,
+                        "time": _iso(c.time),
+                        "caller": c.owner.partition("\n")[0],
+                        "api": c.target,
+                        "title": c.title,
+                    }
                     for c in found
                 ]
             )
