@@ -16,7 +16,9 @@ from gateway.calls.secrets import Secrets
 from gateway.config.settings import Limits
 from gateway.errors import ConfigError
 from gateway.tools.api import Api
-from gateway.transport import Response, Transport, TransportFault
+from gateway.transport.faults import TransportFault
+from gateway.transport.response import Response
+from gateway.transport.sending import Transport
 from gateway.urls import same_origin
 
 _MAX_REDIRECTS = 10

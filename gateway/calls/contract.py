@@ -17,7 +17,7 @@ from gateway.jsontext import JsonObject
 from gateway.spec.model import Finding, Spec
 from gateway.tools.api import Api
 from gateway.tools.endpoint import EndpointTool
-from gateway.transport import Response
+from gateway.transport.response import Response
 
 _MAX_FINDINGS = 50
 

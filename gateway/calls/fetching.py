@@ -12,7 +12,9 @@ from gateway.errors import SpecError
 from gateway.parsing import MAX_BYTES, as_utf8
 from gateway.spec.discovery import Guess, NoAnswer, NoMoreGuesses
 from gateway.spec.document import Page
-from gateway.transport import Response, Transport, TransportFault
+from gateway.transport.faults import TransportFault
+from gateway.transport.response import Response
+from gateway.transport.sending import Transport
 from gateway.urls import bare, origin, resolved, same_origin
 
 _GUESSES_END_AT = 96  # requests, with redirects and second tries with credentials

@@ -19,7 +19,8 @@ from gateway.errors import GatewayError
 from gateway.jsontext import Json, JsonObject
 from gateway.tools.effects import names_no_item
 from gateway.tools.endpoint import EndpointTool
-from gateway.transport import Response, TransportFault
+from gateway.transport.faults import TransportFault
+from gateway.transport.response import Response
 from gateway.urls import origin, same_origin
 
 

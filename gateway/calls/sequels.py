@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from gateway.calls.backend import retry_after
 from gateway.calls.results.result import Outcome, Result
-from gateway.transport import Response
+from gateway.transport.response import Response
 from gateway.urls import resolved, same_origin
 
 _STATUS_HEADERS = ("operation-location", "azure-asyncoperation")

@@ -11,7 +11,9 @@ from gateway import jsontext
 from gateway.calls.requests.request import Request
 from gateway.errors import AuthError
 from gateway.jsontext import Json
-from gateway.transport import Response, Transport, TransportFault
+from gateway.transport.faults import TransportFault
+from gateway.transport.response import Response
+from gateway.transport.sending import Transport
 from gateway.urls import bare, same_origin
 
 _MAX_REPLY_BYTES = 2**20

@@ -13,7 +13,7 @@ from gateway.errors import ArgumentError, AuthError, ConfigError
 from gateway.jsontext import Json
 from gateway.store.tokens import Token
 from gateway.tools.endpoint import EndpointTool
-from gateway.transport import Response
+from gateway.transport.response import Response
 
 
 def login_request(tool: EndpointTool, login: Login) -> Request:

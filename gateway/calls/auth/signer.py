@@ -17,7 +17,7 @@ from gateway.config.settings import Login, need
 from gateway.spec.model import Operation, SecurityScheme
 from gateway.store.tokens import Token
 from gateway.tools.api import Api
-from gateway.transport import Transport
+from gateway.transport.sending import Transport
 
 
 class Signer:

@@ -8,7 +8,7 @@ from gateway.calls.results.paging import NextPage, page_items, page_total
 from gateway.calls.results.result import Result
 from gateway.jsontext import JsonObject
 from gateway.tools.endpoint import EndpointTool
-from gateway.transport import Response
+from gateway.transport.response import Response
 from gateway.urls import resolved, same_origin
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}

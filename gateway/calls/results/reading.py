@@ -13,7 +13,7 @@ from gateway import jsontext
 from gateway.calls.results.result import Result
 from gateway.jsontext import Json
 from gateway.parsing import collector_paused
-from gateway.transport import Response, is_stream
+from gateway.transport.response import Response, is_stream
 
 _MAX_DEPTH = 200
 """Deeper JSON is read as text, so that whatever walks a value has stack to spare."""

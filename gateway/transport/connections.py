@@ -1,0 +1,62 @@
+"""The one place that chooses the HTTP transport, with its proxy and its certificates."""
+
+import ssl
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from gateway.config.settings import ApiSettings, Tls, need
+from gateway.errors import ConfigError
+from gateway.urls import origin
+
+_IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
+_MAX_HEADER_BYTES = 65_536
+
+
+def transport_to(url: httpx.URL, api: ApiSettings) -> httpx.AsyncBaseTransport:
+    """A pool of connections to the origin of `url`."""
+    proxy = _proxy(api, url)
+    secure = url.scheme == "https" or (proxy and proxy.url.scheme == "https")
+    # Reading the authorities' certificates takes longer than a call, so plain HTTP goes without.
+    context = _tls_context(api.tls) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=context),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        max_line_size=_MAX_HEADER_BYTES,
+        max_field_size=_MAX_HEADER_BYTES,
+    )
+    # Otherwise aiohttp silently repeats a GET, PUT or DELETE whose reply was lost.
+    session._retry_connection = False
+    return AiohttpTransport(verify=context, proxy=proxy, client=session)
+
+
+def _proxy(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:
+    address = need(api.proxy)
+    if not address and not proxy_bypass(url.netloc.decode()):
+        address = getproxies().get(url.scheme) or getproxies().get("all")
+    if not address:
+        return None
+    address = address if "://" in address else f"http://{address}"
+    if not origin(address):
+        raise ConfigError(
+            "The proxy is not an HTTP proxy, and SOCKS is not supported. "
+            "Write it like http://host:3128, or list the API in NO_PROXY."
+        )
+    return httpx.Proxy(address)
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    """A private CA is trusted beside the public ones, since sign-ins often go to another server."""
+    try:
+        context = httpx.create_ssl_context()
+        if tls.ca:
+            context.load_verify_locations(need(tls.ca))
+        if tls.cert:
+            context.load_cert_chain(need(tls.cert), need(tls.key), password="")
+    except OSError as error:
+        raise ConfigError(
+            f"The files under `tls` cannot be used: {error}. Give unencrypted PEM files."
+        ) from None
+    return context
