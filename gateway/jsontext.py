@@ -18,6 +18,11 @@ def compact(value: Json) -> str:
     return encode(value).decode()
 
 
+def stringified(value: Json) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else compact(value)
+
+
 def pretty(value: Json) -> bytes:
     return msgspec.json.format(encode(value), indent=2)
 
@@ -25,3 +30,8 @@ def pretty(value: Json) -> bytes:
 def canonical(value: Json) -> bytes:
     """The same bytes for equal values, whatever the order of their keys."""
     return msgspec.json.encode(value, order="sorted")
+
+
+def pointer_steps(pointer: str) -> list[str]:
+    """The unescaped parts of a JSON Pointer. The first is empty, unless the leading slash is missing."""
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")]

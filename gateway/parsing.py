@@ -74,9 +74,13 @@ def _parse_json(raw: bytes) -> Json:
     try:
         return jsontext.decode(raw)
     except ValueError:
-        # The slow parser names the line, and takes what generators emit: NaN and halves of emoji.
-        value = json.loads(raw.decode(), strict=False, parse_constant=str, parse_float=_finite)
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return json.loads(mended_json(raw.decode()))  # the slow parser, whose errors name the line
+
+
+def mended_json(text: str) -> bytes:
+    """Valid JSON from what programs write as JSON: NaN, 1e999, raw control characters and halves of emoji."""
+    value = json.loads(text, strict=False, parse_constant=str, parse_float=_finite)
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
 def _finite(text: str) -> float | str:

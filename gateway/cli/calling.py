@@ -71,7 +71,7 @@ def call(
 def _report(result: "Result", output: Path | None, verbose: bool) -> None:
     from msgspec.json import format as indented
 
-    from gateway.jsontext import compact
+    from gateway.jsontext import stringified
 
     if verbose and result.status:
         status = f"\n{result.status} in {result.duration * 1000:.0f} ms"
@@ -91,7 +91,7 @@ def _report(result: "Result", output: Path | None, verbose: bool) -> None:
         tell(f"{result.status}, with no body", "dim")
     for name, value in result.facts.items():
         hint = " (--all-pages gets them)" * (name == "more_pages")
-        tell(f"{name.replace('_', ' ')}: {value if isinstance(value, str) else compact(value)}{hint}", "dim")
+        tell(f"{name.replace('_', ' ')}: {stringified(value)}{hint}", "dim")
     if result.error:
         tell(f"error: {result.error}")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 from gateway.errors import SpecError
-from gateway.jsontext import Json, JsonObject
+from gateway.jsontext import Json, JsonObject, pointer_steps
 from gateway.parsing import MAX_BYTES, parse, read_file
 from gateway.urls import bare, is_url, origin
 
@@ -172,7 +172,7 @@ def _pointed_at(document: Json, fragment: str) -> Json:
     # Generators differ on whether to percent-encode names.
     for pointer in dict.fromkeys((unquote(fragment), fragment)):
         node = document
-        steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+        steps = pointer_steps(pointer)[1:]
         for index, step in enumerate(steps):
             if isinstance(node, list) and step.isdecimal() and len(step) < 10 and int(step) < len(node):
                 node = node[int(step)]

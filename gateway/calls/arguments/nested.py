@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from gateway.config.settings import need
-from gateway.jsontext import Json, JsonObject, compact, decode
+from gateway.jsontext import Json, JsonObject, decode, pointer_steps, stringified
 
 _GENERIC = frozenset(
     (
@@ -47,9 +47,9 @@ class Nested:
         }
 
     def _patch_step(self, step: JsonObject, place: str) -> JsonObject:
-        *way, last = _keys(step["path"])
+        *way, last = pointer_steps(step["path"])
         sets_value = "value" in step and str(step["op"]).lower() in ("add", "replace", "test")
-        for key in (*way, *_keys(str(step.get("from", ""))), *([] if sets_value else [last])):
+        for key in (*way, *pointer_steps(str(step.get("from", ""))), *([] if sets_value else [last])):
             if key.casefold() in self._bound:
                 self._refuse(key, place)
         if sets_value and last.casefold() in self._bound:
@@ -58,14 +58,14 @@ class Nested:
 
     def _bound_value(self, key: str, given: Json, place: str) -> Json:
         ours = need(self._bound[key.casefold()])
-        if _text(given) == _text(ours):
+        if stringified(given) == stringified(ours):
             return given
         if key.casefold() in _GENERIC or isinstance(given, dict | list):
             self._refuse(key, place)
             return given
         # The model's value has passed the schema, so it shows which type is wanted.
         if isinstance(given, str):
-            return _text(ours)
+            return stringified(ours)
         if isinstance(ours, str) and given is not None:
             with suppress(ValueError):
                 return decode(ours)
@@ -73,11 +73,3 @@ class Nested:
 
     def _refuse(self, key: str, place: str) -> None:
         self.faults.append(f"{place}: may not set {key}, which the host sets. Leave that out.")
-
-
-def _keys(pointer: str) -> list[str]:
-    return [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")]
-
-
-def _text(value: Json) -> str:
-    return value if isinstance(value, str) else compact(value)

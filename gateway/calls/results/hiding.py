@@ -7,7 +7,7 @@ from urllib.parse import quote, quote_plus
 from gateway.calls.mask import Mask
 from gateway.calls.results.result import Result
 from gateway.calls.secrets import HIDDEN, Secrets
-from gateway.jsontext import Json, compact, encode
+from gateway.jsontext import Json, encode, stringified
 from gateway.parsing import collector_paused
 
 _DELIMITERS = {"text/csv": ",", "application/csv": ",", "text/tab-separated-values": "\t"}
@@ -39,7 +39,7 @@ def hide_bound(result: Result, bound: Mapping[str, Json], url: str) -> None:
     def hidden(text: str) -> str:
         for key, value in bound.items():
             for item in value if isinstance(value, list) else [value]:
-                text = _without(text, key, item if isinstance(item, str) else compact(item), url)
+                text = _without(text, key, stringified(item), url)
         return text
 
     facts = result.facts

@@ -7,7 +7,7 @@ import msgspec
 from gateway.calls.results.paging import page_items
 from gateway.calls.results.result import Result
 from gateway.calls.secrets import Secrets
-from gateway.jsontext import Json, JsonObject, compact, encode
+from gateway.jsontext import Json, JsonObject, compact, encode, stringified
 
 _ROOM_FOR_NOTES = 400
 _LEAST_DATA = 64
@@ -88,7 +88,7 @@ def _fitted(head: JsonObject, limit: int) -> JsonObject:
     """Only a very small limit or a very long message leaves no room even for the envelope."""
     while (excess := len(encode(head)) - limit) > 0 and (spare := [k for k in head if k not in _ESSENTIAL]):
         longest = max(spare, key=lambda key: len(encode(head[key])))
-        text = head[longest] if isinstance(head[longest], str) else compact(head[longest])
+        text = stringified(head[longest])
         if len(text) > 20:
             head[longest] = text[: max(len(text) - excess - 8, len(text) // 2)] + "…"
         else:

@@ -11,7 +11,7 @@ from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
 from gateway.errors import ToolError, did_you_mean
-from gateway.jsontext import Json, JsonObject, canonical, compact, encode
+from gateway.jsontext import Json, JsonObject, canonical, compact, encode, stringified
 
 QUERY_HELP = (
     "JMESPath, e.g. length([?state=='open']), items[?price>`5`].{id:id,name:name}, "
@@ -103,7 +103,7 @@ class _Functions(Functions):
         for row in rows:
             found = key.visit(key.expression, row)
             members = found if isinstance(found, list) else [found]
-            counts.update(dict.fromkeys((m if isinstance(m, str) else compact(m) for m in members), 1))
+            counts.update(dict.fromkeys(map(stringified, members), 1))
         return dict(counts.most_common())
 
     @signature({"types": ["array"]})

@@ -2,8 +2,6 @@
 
 import codecs
 import gc
-import json
-import math
 import re
 from contextlib import suppress
 
@@ -12,7 +10,7 @@ import msgspec
 from gateway import jsontext
 from gateway.calls.results.result import Result
 from gateway.jsontext import Json
-from gateway.parsing import collector_paused
+from gateway.parsing import collector_paused, mended_json
 from gateway.transport.response import Response, is_stream
 
 _MAX_DEPTH = 200
@@ -43,8 +41,8 @@ def read(response: Response) -> Result:
     if streams:
         _set_json(result, _stream_items(text, "event-stream" in declared, response.cut))
     elif "json" in declared:
-        with suppress(ValueError):
-            _set_json(result, _decoded(_mended(text)))
+        with suppress(ValueError, RecursionError):
+            _set_json(result, _decoded(mended_json(text.removeprefix("\ufeff"))))
     return result
 
 
@@ -87,19 +85,6 @@ def _is_too_deep(value: Json) -> bool:
         if not level:
             return False
     return True
-
-
-def _mended(text: str) -> bytes:
-    """Valid JSON from what servers send as JSON: NaN, 1e999, raw control characters and halves of emoji."""
-
-    def number(digits: str) -> float | str:
-        return value if math.isfinite(value := float(digits)) else digits
-
-    try:
-        value = json.loads(text.removeprefix("\ufeff"), strict=False, parse_constant=str, parse_float=number)
-        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
 
 
 def _as_text(body: bytes, declared: str, media_type: str) -> str | None:
