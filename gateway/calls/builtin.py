@@ -9,6 +9,7 @@ from gateway.errors import ToolError, did_you_mean
 from gateway.jsontext import Json, JsonObject, encode
 from gateway.spec.model import Schema
 from gateway.spec.schemas import Schemas
+from gateway.spec.walking import variants_and_rows
 from gateway.store import results
 from gateway.tools.portable import portable
 from gateway.tools.python import Context, tool
@@ -26,6 +27,7 @@ SEARCH, DESCRIBE, QUERY, ALL_PAGES = (
 MATCHES = 6
 _TEXT = {"type": "string"}
 _RUNNERS_UP = 10
+_MAX_VARIANT_DEPTH = 4
 _MAX_LISTED_ARGUMENTS = 15
 
 
@@ -114,6 +116,7 @@ def _fields(schema: Schema, schemas: Schemas, depth: int = 0) -> dict[str, Schem
     """The named fields of an object, of its variants, or of a list's rows."""
     schema = schemas.resolve(schema)
     fields: dict[str, Schema] = {}
-    for inner in (*schema.get("anyOf", ()), *schema.get("allOf", ()), schema.get("items")):
-        fields |= _fields(inner, schemas, depth + 1) if inner and depth < 4 else {}
+    if depth < _MAX_VARIANT_DEPTH:
+        for inner in variants_and_rows(schema):
+            fields |= _fields(inner, schemas, depth + 1)
     return {**fields, **schema.get("properties", {})}

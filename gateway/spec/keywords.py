@@ -1,6 +1,7 @@
 """Rewrites the keywords of one schema, as any OpenAPI version or generator spells them, into 2020-12."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from gateway import jsontext
@@ -10,6 +11,7 @@ from gateway.spec.merge import types_of
 from gateway.spec.model import Schema
 
 TYPES = frozenset(("string", "integer", "number", "boolean", "array", "object", "null"))
+TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _TYPE_ALIASES = {
     **dict.fromkeys(("int", "long", "int32", "int64"), "integer"),
     **dict.fromkeys(("float", "double", "decimal"), "number"),
@@ -33,6 +35,11 @@ NUMERIC = COUNTS.union(BOUNDS, ["multipleOf"])
 _XML = {"name": str, "namespace": str, "prefix": str, "nodeType": str, "attribute": bool, "wrapped": bool}
 _MAX_EXAMPLE_LENGTH = 60
 _REGEX_LITERAL = re.compile(r"/(\^.*\$)/[gmu]*")
+
+
+def types_of_values(values: Iterable[Json]) -> list[str]:
+    """The distinct types of an enum's values."""
+    return list(dict.fromkeys(TYPE_NAMES.get(type(value), "null") for value in values))
 
 
 def read_type(value: Json, schema: Schema) -> None:

@@ -26,6 +26,11 @@ def subschemas(schema: Schema) -> Iterator[Schema]:
             yield value
 
 
+def variants_and_rows(schema: Schema) -> Iterator[Schema]:
+    """The schemas directly inside this one whose fields a person would call its own."""
+    return filter(None, (*schema.get("anyOf", ()), *schema.get("allOf", ()), schema.get("items")))
+
+
 def definitions(schema: Schema, resolve: Resolve) -> dict[str, Schema]:
     """The target of every reference that can be reached from the schema."""
     found: dict[str, Schema] = {}

@@ -8,6 +8,7 @@ from gateway.jsontext import compact
 from gateway.spec.merge import without_fields
 from gateway.spec.model import Operation, Schema
 from gateway.spec.schemas import Schemas
+from gateway.spec.walking import variants_and_rows
 from gateway.tools.api import Api
 from gateway.tools.effects import effect_of
 from gateway.tools.layout import Layout, lay_out
@@ -128,9 +129,10 @@ class EndpointTool(Tool):
         return next((named[name] for named in fields if name in named), None)
 
     def _layers(self, schema: Schema, depth: int = 0) -> Iterator[Schema]:
-        yield (schema := self.schemas.resolve(schema))
-        for inner in (*schema.get("anyOf", ()), *schema.get("allOf", ()), schema.get("items")):
-            if inner and depth < _MAX_BODY_DEPTH:
+        schema = self.schemas.resolve(schema)
+        yield schema
+        if depth < _MAX_BODY_DEPTH:
+            for inner in variants_and_rows(schema):
                 yield from self._layers(inner, depth + 1)
 
     def _unbound(self, schema: Schema, visits: Iterator[int], depth: int = 0) -> Schema:

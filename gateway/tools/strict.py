@@ -1,5 +1,6 @@
 """OpenAI's strict subset of JSON Schema, in which every field is required and null means "left out"."""
 
+from gateway.spec.keywords import types_of_values
 from gateway.spec.merge import types_of, with_null
 from gateway.spec.model import Schema
 from gateway.spec.walking import subschemas
@@ -24,7 +25,6 @@ _KEPT = frozenset(
 )
 _FORMATS = frozenset(("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"))
 _UNSUPPORTED = ("allOf", "not", "if", "patternProperties", "dependentSchemas", "prefixItems")
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _MAX_LEVELS, _MAX_PROPERTIES, _MAX_ENUM_VALUES = 10, 5_000, 1_000
 
 
@@ -103,8 +103,8 @@ def _convert(schema: Schema, place: str, level: int, updates: bool | None) -> Sc
 def _implied_types(schema: Schema) -> list[str]:
     if "properties" in schema or "items" in schema:
         return ["object" if "properties" in schema else "array"]
-    names = [_JSON_TYPES.get(type(value), "") for value in schema.get("enum", ())]
-    return list(dict.fromkeys(names)) if all(names) else []
+    types = types_of_values(schema.get("enum", ()))
+    return [] if "object" in types or "array" in types else types
 
 
 def _count(schema: Schema, key: str) -> int:

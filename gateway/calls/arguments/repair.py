@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from gateway import jsontext
-from gateway.calls.arguments.validator import TYPE_NAMES, Validator
+from gateway.calls.arguments.validator import Validator
 from gateway.jsontext import Json
+from gateway.spec.keywords import TYPE_NAMES, types_of_values
 from gateway.spec.merge import types_of
 from gateway.spec.model import Schema
 
@@ -79,8 +80,7 @@ class Repair:
 
 
 def _implied_types(schema: Schema) -> list[str]:
-    values = [schema["const"]] if "const" in schema else schema.get("enum", ())
-    return [TYPE_NAMES.get(type(value), "null") for value in values]
+    return types_of_values([schema["const"]] if "const" in schema else schema.get("enum", ()))
 
 
 def _holds_whole_float(value: Json) -> bool:

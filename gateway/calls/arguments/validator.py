@@ -10,11 +10,11 @@ from gateway.calls.arguments.ecma import matches
 from gateway.calls.arguments.faults import explained
 from gateway.errors import did_you_mean
 from gateway.jsontext import Json
+from gateway.spec.keywords import TYPE_NAMES
 from gateway.spec.model import Schema
 from gateway.spec.schemas import Schemas
 
 _Errors = Iterator[ValidationError]
-TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 class Validator:
