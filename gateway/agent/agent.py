@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from gateway.agent.budget import MOST_OFFERED_WHOLE
 from gateway.agent.events import Answer, Event
@@ -13,7 +13,7 @@ from gateway.agent.models.base import Message, Model
 from gateway.agent.models.providers import resolve_model
 from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approver, Scope
-from gateway.config.settings import need
+from gateway.config.settings import ToolMode, need
 from gateway.errors import ConfigError, StoreError, UsageError
 from gateway.store import conversations
 from gateway.store.conversations import Conversation
@@ -38,7 +38,7 @@ class Agent:
         model_url: str | None = None,
         system_prompt: str | None = None,
         temperature: float | None = None,
-        tools: Literal["auto", "all", "search"] | None = None,
+        tools: ToolMode | None = None,
         caller: Caller | None = None,
         approver: Approver | None = None,
         history: Iterable[Message] = (),

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import chain, count, zip_longest
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from gateway.agent.budget import MOST_OFFERED_WHOLE, Budget
 from gateway.calls.builtin import ALL_PAGES, DESCRIBE, QUERY, SEARCH
 from gateway.calls.pipeline import Pipeline
 from gateway.calls.results.result import Result
+from gateway.config.settings import ToolMode
 from gateway.jsontext import JsonObject, encode
 from gateway.tools.portable import SUMMARY_MARK
 from gateway.tools.prose import plain, shortened
@@ -25,7 +26,7 @@ class Toolbox:
     def __init__(
         self,
         pipeline: Pipeline,
-        mode: Literal["auto", "all", "search"],
+        mode: ToolMode,
         bound: Iterable[str],
         budget: Budget,
         max_tools: int | None,

@@ -56,7 +56,7 @@ class Mask:
         if not (rows and self.is_named_in(first)):
             return None
         for delimiter in ",;\t|":
-            if any(cell.strip().strip('"').lower() in self.names for cell in first.split(delimiter)):
+            if any(map(self._is_masked_column, first.split(delimiter))):
                 return delimiter
         return None
 
@@ -68,20 +68,20 @@ class Mask:
             rows = list(csv.reader(StringIO(text, newline=""), delimiter=delimiter))
         except csv.Error:
             return MASKED if self.is_named_in(text) else text
-        dropped = {
-            index
-            for row in rows[:1]
-            for index, name in enumerate(row)
-            if name.strip().strip('"').lower() in self.names
-        }
+        heading = rows[0] if rows else []
+        dropped = {index for index, cell in enumerate(heading) if self._is_masked_column(cell)}
         if not dropped:
             return self.applied_to_text(text)
-        writer = csv.writer(table := StringIO(), delimiter=delimiter, lineterminator="\n")
+        table = StringIO()
+        writer = csv.writer(table, delimiter=delimiter, lineterminator="\n")
         writer.writerows([cell for index, cell in enumerate(row) if index not in dropped] for row in rows)
         return self.applied_to_text(table.getvalue())
 
     def is_named_in(self, text: str) -> bool:
         return any(map(text.lower().__contains__, self.names)) and self._word.search(text) is not None
+
+    def _is_masked_column(self, heading: str) -> bool:
+        return heading.strip().strip('"').lower() in self.names
 
     @cached_property
     def _any_name(self) -> str:

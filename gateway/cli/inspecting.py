@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gateway.tools.tool import Tool
 
 _MOST_WARNINGS = 20
+# As in tools/formats.py, which `--help` must not import.
 Format = Literal["plain", "openai", "responses", "anthropic", "gemini", "mcp"]
 
 

@@ -17,6 +17,7 @@ from gateway.errors import ConfigError, GatewayError
 from gateway.jsontext import pretty
 from gateway.urls import bare
 
+_LEAVING = ("exit", "quit")
 _HELP = "Ask in your own words. reset starts afresh, exit leaves, and Ctrl-C cancels a turn."
 
 
@@ -65,8 +66,8 @@ async def converse(agent: Agent, *, verbose: bool) -> int:
     read_line = _Terminal(agent).read if interactive else _read_pipe
     failed = False
     while (line := await read_line()) is not None:
-        command = line.strip().lower().removeprefix("/")
-        if command in ("exit", "quit"):
+        command = _as_command(line)
+        if command in _LEAVING:
             break
         if command == "reset":
             agent.reset()
@@ -87,6 +88,10 @@ async def converse(agent: Agent, *, verbose: bool) -> int:
                 tell(f"error: {error}", "red")
                 failed = True
     return int(failed and not interactive)
+
+
+def _as_command(line: str) -> str:
+    return line.strip().lower().removeprefix("/")
 
 
 async def _turn(agent: Agent, message: str, renderer: Renderer) -> Answer:
@@ -136,7 +141,7 @@ class _Terminal:
                 return None
             except Interrupted:
                 continue
-            if line.strip().lower().removeprefix("/") not in ("exit", "quit"):
+            if _as_command(line) not in _LEAVING:
                 await self._warm_up
             return line
 

@@ -8,6 +8,7 @@ from gateway.errors import ConfigError
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
+ToolMode = Literal["auto", "all", "search"]
 T = TypeVar("T")
 
 
@@ -101,7 +102,7 @@ class ModelSettings(Section):
     temperature: Annotated[float, Meta(ge=0)] | None = None
     system_prompt: str | None = None
     context_tokens: Annotated[int, Meta(ge=1024)] | None = None
-    tools: Literal["auto", "all", "search"] = "auto"
+    tools: ToolMode = "auto"
 
 
 class Limits(Section):

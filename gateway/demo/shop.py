@@ -1,10 +1,8 @@
 """The backend that `specs/shop.yaml` describes. Its state lives in memory."""
 
-import asyncio
 import itertools
 import os
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gateway import jsontext
+from gateway.calls.background import LoopThread, run_on
 from gateway.demo import records
 from gateway.errors import ConfigError
 
@@ -179,18 +178,14 @@ def _listen(port: int) -> socket.socket:
 def running_shop(port: int = 0) -> Iterator[str]:
     """Serves a fresh shop on loopback from a background thread, and gives its base URL."""
     listener = _listen(port)
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="shop", daemon=True)
-    thread.start()
+    thread = LoopThread()
     runner = web.AppRunner(_application(), access_log=None, shutdown_timeout=1)
     try:
-        asyncio.run_coroutine_threadsafe(_start(runner, listener), loop).result()
+        run_on(thread.loop, _start(runner, listener))
         yield f"http://127.0.0.1:{listener.getsockname()[1]}"
     finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
+        run_on(thread.loop, runner.cleanup())
+        thread.close()
 
 
 async def _start(runner: web.AppRunner, listener: socket.socket) -> None:

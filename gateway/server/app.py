@@ -12,12 +12,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.agent.models.base import Model
 from gateway.calls.gateway import Gateway
+from gateway.config.settings import ToolMode
 from gateway.errors import ConfigError
 from gateway.server.callers import TOKEN_VARIABLE, Callers
 from gateway.server.chat import Chat
 from gateway.server.guard import CALLER, Guard, Identify
 from gateway.server.mcp import McpServer, Request
-from gateway.server.menu import Mode
 from gateway.server.replies import Rejection, json_response
 from gateway.tools.caller import Caller
 
@@ -37,7 +37,7 @@ class HttpApp:
         *,
         model: str | Model | None = None,
         model_url: str | None = None,
-        tools: Mode | None = None,
+        tools: ToolMode | None = None,
         identify: Identify | None = None,
     ) -> None:
         settings = gateway.settings.serve

@@ -10,10 +10,10 @@ from starlette.types import Receive, Scope, Send
 from gateway.agent.agent import Agent
 from gateway.agent.models.base import Model
 from gateway.calls.gateway import Gateway
+from gateway.config.settings import ToolMode
 from gateway.errors import GatewayError
 from gateway.jsontext import JsonObject, encode
 from gateway.server.guard import CALLER
-from gateway.server.menu import Mode
 from gateway.server.replies import Rejection, json_response
 from gateway.server.transcript import read_request
 from gateway.server.turns import ChatTurn, Completion
@@ -26,7 +26,7 @@ _KEEP_ALIVE_SECONDS = 15
 
 class Chat:
     def __init__(
-        self, gateway: Gateway, model: str | Model | None, model_url: str | None, tools: Mode | None
+        self, gateway: Gateway, model: str | Model | None, model_url: str | None, tools: ToolMode | None
     ) -> None:
         self._gateway, self._model, self._model_url, self._tools = gateway, model, model_url, tools
         self._turns: set[asyncio.Task[None]] = set()

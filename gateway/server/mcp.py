@@ -15,10 +15,11 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approval, Approver, Scope, Verdict
+from gateway.config.settings import ToolMode
 from gateway.errors import GatewayError, Refusal
 from gateway.server.content import NO_FIELDS, is_yes, question, tool_error, tool_result, verdict
 from gateway.server.draining import Draining
-from gateway.server.menu import Menu, Mode, Order
+from gateway.server.menu import Menu, Order
 from gateway.server.rounds import Reply, Rounds
 from gateway.tools.caller import Caller
 
@@ -36,7 +37,7 @@ class McpServer:
         self,
         gateway: Gateway,
         *,
-        tools: Mode | None = None,
+        tools: ToolMode | None = None,
         approval: Literal["elicit", "host"] = "elicit",
         identify: Callable[[Request], Caller] = lambda _: Caller(),
     ) -> None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 from mcp_types import ListToolsResult
 from msgspec import Struct
 
 from gateway.agent.budget import MOST_OFFERED_WHOLE
 from gateway.calls.builtin import ALL_PAGES, BUILTINS, DESCRIBE, QUERY, SEARCH
+from gateway.config.settings import ToolMode
 from gateway.errors import ArgumentError, GatewayError, Refusal
 from gateway.jsontext import Json, JsonObject, encode
 from gateway.parsing import collector_paused
@@ -17,7 +17,6 @@ from gateway.tools.formats import in_format
 from gateway.tools.portable import SUMMARY_MARK
 from gateway.tools.tool import Tool, arguments_schema
 
-Mode: TypeAlias = Literal["auto", "all", "search"]
 READ, WRITE = "gateway_read", "gateway_write"
 _MOST_LISTED_BYTES = 100_000
 _FIND = f"Find it with {SEARCH}, and see its arguments with {DESCRIBE}."
@@ -39,7 +38,7 @@ class Order(Struct, frozen=True):
 
 
 class Menu:
-    def __init__(self, catalog: Catalog, mode: Mode) -> None:
+    def __init__(self, catalog: Catalog, mode: ToolMode) -> None:
         self._catalog, self._mode = catalog, mode
         self._listings: dict[frozenset[str], ListToolsResult] = {}
 

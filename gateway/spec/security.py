@@ -2,10 +2,12 @@
 
 from urllib.parse import urljoin
 
+from gateway.config.settings import Auth
 from gateway.jsontext import Json, JsonObject
 from gateway.spec.loose import mapping, names, text
 from gateway.spec.model import Alternative, OAuthFlow, SecurityScheme
 
+CONFIGURED = "configured"
 _GRANTS = {
     "clientCredentials": "client_credentials",
     "password": "password",
@@ -33,6 +35,14 @@ def read_scheme(name: str, raw: JsonObject) -> SecurityScheme:
         discovery = _url(raw, "openIdConnectUrl") or _url(raw, "oauth2MetadataUrl")
         return SecurityScheme(name, "oauth", flows=flows, discovery_url=discovery)
     return SecurityScheme(name, "mutual_tls" if kind == "mutualtls" else "unsupported")
+
+
+def configured_scheme(auth: Auth) -> SecurityScheme | None:
+    """The one that `auth.header`, `auth.query` or `auth.cookie` describes."""
+    for location in ("header", "query", "cookie"):
+        if wire_name := getattr(auth, location):
+            return SecurityScheme(CONFIGURED, "api_key", location, wire_name)
+    return None
 
 
 def read_requirements(raw: Json) -> list[Alternative] | None:

@@ -1,6 +1,8 @@
 """Where files live."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -26,3 +28,14 @@ def cache_folder() -> Path:
         folder = user_cache_path("gateway", appauthor=False)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write. It takes the place of `path` once it is whole, and is removed otherwise."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        draft.replace(path)

@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from gateway.errors import StoreError
-from gateway.store.places import home_folder
+from gateway.store.places import home_folder, replacing
 
 
 class Token(msgspec.Struct, frozen=True):
@@ -36,10 +35,9 @@ def save(key: str, token: Token) -> None:
     try:
         path = _path(key)
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent)
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(msgspec.json.encode(token))
-        os.replace(draft, path)
+        with replacing(path) as draft:
+            draft.touch(mode=0o600)
+            draft.write_bytes(msgspec.json.encode(token))
     except OSError as error:
         raise StoreError(
             f"The token cannot be stored: {error}. Point GATEWAY_HOME at a folder of yours."

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from gateway.config.settings import ApiSettings, need
 from gateway.errors import ConfigError
 from gateway.spec.model import Alternative, Operation, SecurityScheme, Spec
+from gateway.spec.security import configured_scheme
 from gateway.urls import bare, is_url, origin, same_origin
 
 if TYPE_CHECKING:
@@ -68,11 +69,8 @@ class Api:
     @cached_property
     def schemes(self) -> dict[str, SecurityScheme]:
         """The spec's own, or the one that the configuration describes."""
-        auth = self.settings.auth
-        for location in ("header", "query", "cookie"):
-            if name := getattr(auth, location):
-                return {"configured": SecurityScheme("configured", "api_key", location, name)}
-        return self.spec.schemes
+        configured = configured_scheme(self.settings.auth)
+        return {configured.name: configured} if configured else self.spec.schemes
 
     @cached_property
     def applies_security(self) -> bool:

@@ -6,6 +6,7 @@ from gateway.calls.auth.wire import BASIC, BEARER, is_authorization
 from gateway.config.settings import Credentials
 from gateway.errors import ConfigError
 from gateway.spec.model import SecurityScheme
+from gateway.spec.security import CONFIGURED
 from gateway.store import tokens as token_files
 from gateway.tools.api import Api
 
@@ -70,7 +71,7 @@ def login_key(api: Api, scheme: SecurityScheme) -> str:
 
 def _is_named(api: Api, scheme: SecurityScheme) -> bool:
     """Whether the configuration gives its credentials for this very scheme."""
-    return scheme.name in api.settings.auth.schemes or scheme.name == "configured"
+    return scheme.name in api.settings.auth.schemes or scheme.name == CONFIGURED
 
 
 def _signed_in(api: Api, scheme: SecurityScheme) -> bool:

@@ -2,11 +2,14 @@
 
 import re
 
+from msgspec.structs import replace
+
 from gateway.calls.requests.request import HEADER_VALUE, Request
 from gateway.calls.secrets import basic
 from gateway.config.settings import Auth, Credentials, need
 from gateway.errors import ConfigError
 from gateway.spec.model import SecurityScheme
+from gateway.spec.security import configured_scheme
 
 BEARER, BASIC = SecurityScheme("bearer", "bearer"), SecurityScheme("basic", "basic")
 _STATED_PREFIX = re.compile(r"""(?:prefix|(?:prefixed|prepended) with)\W{0,3}["'`](\w+)""", re.IGNORECASE)
@@ -46,10 +49,9 @@ def carrying(request: Request, scheme: SecurityScheme, value: str) -> Request:
 def without_spec(request: Request, auth: Auth) -> Request:
     """With the credential that can be sent before the spec says how."""
     scheme, secret = BEARER, auth.token
-    for location in ("header", "query", "cookie"):
-        if name := getattr(auth, location):
-            scheme, secret = SecurityScheme(name, "api_key", location, name), auth.token or auth.api_key
-            break
+    if configured := configured_scheme(auth):
+        scheme = replace(configured, name=configured.wire_name)  # the name that an error shows
+        secret = auth.token or auth.api_key
     if secret:
         return carrying(request, scheme, written(scheme, need(secret).strip(), is_key=not auth.token))
     if auth.username is not None:

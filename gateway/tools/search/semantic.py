@@ -1,16 +1,13 @@
 """Finds the tools that are near a query in meaning. Needs the `semantic` extra."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from gateway import jsontext
-from gateway.store.places import cache_folder
+from gateway.store.places import cache_folder, replacing
 from gateway.tools.prose import plain
 from gateway.tools.search.encoder import Encoder, Vectors
 from gateway.tools.search.entry import resource_path
@@ -38,8 +35,9 @@ class SemanticIndex:
                     progress(done, len(texts))
                 rows.append(self._encoder.encode(text))
             self._vectors = np.array(rows, np.float32)
-            with suppress(OSError):  # without a cache, the next run only takes longer
-                _save(self._vectors, cache_folder() / name)
+            # Without a cache, the next run only takes longer.
+            with suppress(OSError), replacing(cache_folder() / name) as draft:
+                np.save(draft, self._vectors)
         if progress:
             progress(len(texts), len(texts))
 
@@ -61,10 +59,3 @@ def _text(tool: Tool) -> str:
     prose = plain(tool.operation.description if tool.operation else tool.description, _PROSE_LENGTH)
     heading = f"{tool.summary} ({' '.join(dict.fromkeys(split_words(place)))})"
     return heading + " " + prose.removeprefix(tool.summary)
-
-
-def _save(vectors: Vectors, path: Path) -> None:
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        np.save(draft, vectors)
-        os.replace(draft, path)
