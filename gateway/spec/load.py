@@ -53,7 +53,6 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
     info = mapping(value.get("info"))
     return Spec(
         title=text(info.get("title")) or "API",
-        description=text(info.get("description")),
         version=reader.version,
         location=document.location,
         discovered=document.discovered,

@@ -133,7 +133,6 @@ class Operation(ABC):
 
 class Spec(Struct):
     title: str
-    description: str
     version: str
     """Of OpenAPI. Only for showing to people."""
     location: str

@@ -1,7 +1,5 @@
 """Reads security schemes and requirements."""
 
-from urllib.parse import urljoin
-
 from gateway.config.settings import Auth
 from gateway.jsontext import Json, JsonObject
 from gateway.spec.loose import mapping, names, text
@@ -51,11 +49,6 @@ def read_requirements(raw: Json) -> list[Alternative] | None:
     return [
         {name: names(scopes) for name, scopes in entry.items()} for entry in raw if isinstance(entry, dict)
     ]
-
-
-def endpoint(base_url: str, url: str) -> str:
-    """OAuth addresses may be relative to the API's server, as FastAPI's `token` is."""
-    return urljoin(base_url.rstrip("/") + "/", url)
 
 
 def _url(raw: JsonObject, key: str) -> str | None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from gateway.agent.models.base import Message
 from gateway.agent.models.chat_reader import ChatReader
-from gateway.agent.models.history import NO_ANSWER, USUAL_ID, calls_as_text, portable
-from gateway.agent.models.remote import NO_TEMPERATURE, Concession, Reader, RemoteModel, without
+from gateway.agent.models.messages import NO_ANSWER, USUAL_ID, calls_as_text, portable, without
+from gateway.agent.models.remote import NO_TEMPERATURE, Concession, Reader, RemoteModel
 from gateway.jsontext import JsonObject
 
 _MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gateway.agent.models.base import Reply, Usage
 from gateway.agent.models.drafts import FILTERED, Draft, build_reply, read_usage
 from gateway.agent.models.endpoint import Endpoint
+from gateway.agent.models.messages import text_of
 from gateway.jsontext import Json, JsonObject, compact
 
 _CALL_MARKUP = re.compile(r"<\|?tool_calls?\b|\[TOOL_CALLS\]|<function=|<\|python_tag\|>|<｜tool▁call")
@@ -112,13 +113,6 @@ class ChatReader:
             return True
         named = _CALL_JSON.findall(text)
         return any(tool["name"] in named for tool in self._tools)
-
-
-def text_of(content: Json) -> str:
-    """The text of a message's content, which may be a list of parts."""
-    if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content if part and part.get("type") == "text")
-    return content if isinstance(content, str) else ""
 
 
 def _starts_another(draft: Draft, call_id: str, name: str, fragment: str) -> bool:

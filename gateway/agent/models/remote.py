@@ -12,13 +12,11 @@ from msgspec.structs import replace
 
 from gateway.agent.models.base import Message, Model, Reply
 from gateway.agent.models.endpoint import Endpoint, Rejected
+from gateway.agent.models.messages import ORIGIN, without
 from gateway.jsontext import JsonObject
 
 if TYPE_CHECKING:
     from gateway.agent.models.connection import Connection
-
-ORIGIN = "gateway_origin"
-"""The key on an assistant message that says which model wrote it. Only that model gets its extras back."""
 
 _CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "n_ctx")
 
@@ -29,10 +27,6 @@ class Concession(Struct, frozen=True):
     objection: str
     apply: Callable[[JsonObject], JsonObject]
     warning: str | None = None
-
-
-def without(fields: JsonObject, *names: str) -> JsonObject:
-    return {name: value for name, value in fields.items() if name not in names}
 
 
 NO_TEMPERATURE = Concession(

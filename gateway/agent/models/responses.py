@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from gateway.agent.models.base import Message, Reply
-from gateway.agent.models.chat_reader import text_of
 from gateway.agent.models.drafts import FILTERED, Draft, build_reply, read_usage
 from gateway.agent.models.endpoint import Endpoint
-from gateway.agent.models.history import portable
-from gateway.agent.models.remote import NO_TEMPERATURE, Concession, Reader, RemoteModel, without
+from gateway.agent.models.messages import portable, text_of, without
+from gateway.agent.models.remote import NO_TEMPERATURE, Concession, Reader, RemoteModel
 from gateway.jsontext import JsonObject
 
 

@@ -1,6 +1,6 @@
 """Where an OAuth scheme's endpoints are, and whether secrets may go there."""
 
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from gateway.calls.auth.exchange import Exchange, decoded
 from gateway.calls.auth.ways import credentials_for
@@ -9,7 +9,6 @@ from gateway.config.settings import need
 from gateway.errors import AuthError, ConfigError
 from gateway.jsontext import JsonObject
 from gateway.spec.model import OAuthFlow, SecurityScheme
-from gateway.spec.security import endpoint
 from gateway.tools.api import Api
 from gateway.urls import bare, is_url, origin, same_origin
 
@@ -38,7 +37,7 @@ class Endpoints:
 
     async def _find(self, kind: str, configured: str | None, declared: str | None) -> str:
         if configured:
-            return endpoint(self._api.address, need(configured))
+            return _under(self._api.address, need(configured))
         if declared:
             return self._trusted(self._located(declared))
         if self._scheme.discovery_url:
@@ -62,7 +61,7 @@ class Endpoints:
         if any(same_origin(declared, operation.server or "") for operation in self._api.spec.operations):
             return origin(self._api.address) + urlsplit(declared)._replace(scheme="", netloc="").geturl()
         try:
-            return endpoint(self._api.address, declared)
+            return _under(self._api.address, declared)
         except ValueError:
             return declared
 
@@ -79,3 +78,8 @@ class Endpoints:
                 f"The spec sends sign-ins to {bare(url)}. To trust it, add {origin(url)} to allow_origins."
             )
         return url
+
+
+def _under(base_url: str, url: str) -> str:
+    """OAuth addresses may be relative to the API's server, as FastAPI's `token` is."""
+    return urljoin(base_url.rstrip("/") + "/", url)

@@ -17,6 +17,7 @@ def known_secrets(settings: Settings, key_headers: frozenset[str]) -> Secrets:
     for name in _VARIABLES:
         secrets.add(os.environ.get(f"GATEWAY_{name}", "").strip())
     secrets.add(settings.model.key)
+    secrets.keep_all()
     for caller in settings.serve.callers.values():
         secrets.add(caller.token)
         secrets.add_named(caller.headers, key_headers)
@@ -28,7 +29,6 @@ def known_secrets(settings: Settings, key_headers: frozenset[str]) -> Secrets:
         for credentials in (api.auth, *api.auth.schemes.values()):
             _add_credentials(secrets, credentials)
         secrets.keep_all()
-    secrets.keep_all()
     return secrets
 
 

@@ -5,14 +5,27 @@ import re
 from collections.abc import Sequence
 
 from gateway.agent.models.base import Message
-from gateway.agent.models.chat_reader import text_of
-from gateway.agent.models.remote import ORIGIN, without
+from gateway.jsontext import Json, JsonObject
+
+ORIGIN = "gateway_origin"
+"""The key on an assistant message that says which model wrote it. Only that model gets its extras back."""
 
 USUAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 NO_ANSWER = "(no answer)"
 """Vendors refuse an assistant message that is empty."""
 
 _STANDARD = ("role", "content", "tool_calls", "tool_call_id")
+
+
+def text_of(content: Json) -> str:
+    """The text of a message's content, which may be a list of parts."""
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content if part and part.get("type") == "text")
+    return content if isinstance(content, str) else ""
+
+
+def without(fields: JsonObject, *names: str) -> JsonObject:
+    return {name: value for name, value in fields.items() if name not in names}
 
 
 def portable(messages: Sequence[Message], origin: str, legal_id: re.Pattern[str] = USUAL_ID) -> list[Message]:
