@@ -73,7 +73,8 @@ def _drop_oldest_turn(messages: list[Message]) -> bool:
 async def _compact(messages: list[Message], end: int, excess: int, keep: Keep) -> None:
     """Oldest first, and no further than needed."""
     for index, message in enumerate(messages[:end]):
-        if excess > 0 and message["role"] == "tool" and len(text := message["content"]) > 3 * _COMPACT_BYTES:
+        text = message["content"] if message["role"] == "tool" else ""
+        if excess > 0 and len(text) > 3 * _COMPACT_BYTES:
             room = max(_COMPACT_BYTES, len(text.encode()) - excess - 2 * _COMPACT_BYTES)
             messages[index] = message | {"content": await _compacted(text, room, keep)}
             excess -= size([message]) - size([messages[index]])
@@ -90,5 +91,7 @@ async def _compacted(text: str, limit: int, keep: Keep) -> str:
     elif isinstance(value, dict) and "ok" in value:
         facts = {"ok": value["ok"]}
     handle = facts.get("handle") or await keep(jsontext.encode(value))
-    note = "Rows and fields, to save room" + ". gateway_query reads all of it by this handle" * bool(handle)
+    note = "Rows and fields, to save room"
+    if handle:
+        note += ". gateway_query reads all of it by this handle"
     return jsontext.compact(facts | {"omitted": note, "handle": handle, "data": shrink(value, limit)[0]})

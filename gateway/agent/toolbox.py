@@ -39,7 +39,7 @@ class Toolbox:
         self._last_wanted: dict[str, int] = {}
         self._tight: set[str] = set()
         self._clock = count()
-        self.searches = False
+        self.searches = False  # while the whole API is tried
         self.searches = mode == "search" or not self._offer_whole(mode == "all")
         if self.searches:
             # A small model is led astray by tools about tools, so it gets the others when they apply.
@@ -63,11 +63,9 @@ class Toolbox:
             return ""
         said = f"Only a few of the {len(self._catalog.tools)} tools are shown. If none fits, use {SEARCH}."
         areas = ", ".join(plain(area, 40) for area, _ in self._catalog.index.areas())
-        return (
-            said
-            if self._budget.is_small or not areas
-            else f"{said} The API's areas: {shortened(areas, _MAP_BYTES)}"
-        )
+        if self._budget.is_small or not areas:
+            return said
+        return f"{said} The API's areas: {shortened(areas, _MAP_BYTES)}"
 
     def restore(self, names: Iterable[str]) -> None:
         for name in names:
@@ -108,7 +106,10 @@ class Toolbox:
                 self._tight.remove(name)
                 self._add(self._brief(self._catalog.tools[name], _ROOMY))
         for result in results:
-            self._add_builtins([QUERY] * bool(result.handle) + [ALL_PAGES] * ("more_pages" in result.facts))
+            if result.handle:
+                self.offer_query()
+            if "more_pages" in result.facts:
+                self._add_builtins([ALL_PAGES])
         self._keep_longest(wanted)
 
     def offer_query(self) -> None:

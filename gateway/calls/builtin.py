@@ -86,9 +86,9 @@ async def _all_pages(
     tool: str, context: Context, arguments: JsonObject | None = None, expression: str = ""
 ) -> Result:
     result = await _own(context).call(tool, arguments, all_pages=True)
-    return (
-        await _selected(result, expression) if result.ok and expression and result.kind == "json" else result
-    )
+    if expression and result.ok and result.kind == "json":
+        return await _selected(result, expression)
+    return result
 
 
 BUILTINS: dict[str, Tool] = {entry.name: entry for entry in (_search, _describe, _query, _all_pages)}
@@ -107,8 +107,10 @@ def _match(tool: Tool) -> JsonObject:
     """Enough to choose between tools, and to call a simple one."""
     required = tool.schema.get("required", [])
     optional = [f"{name}?" for name in tool.schema["properties"] if name not in required]
-    names = [*required, *optional[:_MAX_LISTED_ARGUMENTS], *["..."] * (len(optional) > _MAX_LISTED_ARGUMENTS)]
-    summary = tool.summary + " (deprecated)" * tool.deprecated
+    names = [*required, *optional[:_MAX_LISTED_ARGUMENTS]]
+    if len(optional) > _MAX_LISTED_ARGUMENTS:
+        names.append("...")
+    summary = f"{tool.summary} (deprecated)" if tool.deprecated else tool.summary
     return {"name": tool.name, "summary": summary, "effect": tool.effect, "arguments": " ".join(names)}
 
 

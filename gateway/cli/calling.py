@@ -59,9 +59,12 @@ def call(
     scope = Scope(local_caller(), "call", approver(), "person", typed=True)
 
     async def work() -> "Result | None":
-        if dry_run or (api.verbose and tool in gateway.catalog.tools):
-            (show if dry_run else tell)(gateway.pipeline.preview(tool, arguments, scope))
-        return None if dry_run else await gateway.pipeline.call(tool, arguments, scope, all_pages=all_pages)
+        if dry_run:
+            show(gateway.pipeline.preview(tool, arguments, scope))
+            return None
+        if api.verbose and tool in gateway.catalog.tools:
+            tell(gateway.pipeline.preview(tool, arguments, scope))
+        return await gateway.pipeline.call(tool, arguments, scope, all_pages=all_pages)
 
     if result := run(gateway, work):
         _report(result, output, api.verbose)
@@ -86,11 +89,12 @@ def _report(result: "Result", output: Path | None, verbose: bool) -> None:
     elif result.kind == "binary":
         sys.stdout.buffer.write(result.content)
     elif result.kind != "empty":
-        show(result.data, end="\n" * (sys.stdout.isatty() and not result.data.endswith("\n")))
+        needs_line_break = sys.stdout.isatty() and not result.data.endswith("\n")
+        show(result.data, end="\n" if needs_line_break else "")
     elif result.ok and result.status and not verbose:
         tell(f"{result.status}, with no body", "dim")
     for name, value in result.facts.items():
-        hint = " (--all-pages gets them)" * (name == "more_pages")
+        hint = " (--all-pages gets them)" if name == "more_pages" else ""
         tell(f"{name.replace('_', ' ')}: {stringified(value)}{hint}", "dim")
     if result.error:
         tell(f"error: {result.error}")

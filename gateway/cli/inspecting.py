@@ -97,7 +97,8 @@ def tools(
     else:
         tell("No tool matches." if search is not None else "There are no tools.")
     if findings := gateway.catalog.findings:
-        warn(f"{findings[0]}" + f" `gateway check` lists {len(findings) - 1} more." * (len(findings) > 1))
+        first, *others = findings
+        warn(f"{first} `gateway check` lists {len(others)} more." if others else first)
 
 
 def _entry(tool: "Tool") -> dict[str, object]:
@@ -113,7 +114,8 @@ def _entry(tool: "Tool") -> dict[str, object]:
 
 def _row(tool: "Tool") -> tuple[str, ...]:
     place = tool.operation.place if tool.operation else "Python"
-    return tool.name, tool.effect, place, "(deprecated) " * tool.deprecated + tool.summary
+    summary = f"(deprecated) {tool.summary}" if tool.deprecated else tool.summary
+    return tool.name, tool.effect, place, summary
 
 
 def check(
@@ -138,8 +140,12 @@ def check(
             if finding.level == level:
                 show(f"{level}: {finding}")
     errors, warnings = (sum(finding.level == level for finding in findings) for level in ("error", "warning"))
-    show(f"{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}.")
+    show(f"{_counted(errors, 'error')}, {_counted(warnings, 'warning')}.")
     raise Exit(2 if errors else 0)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def init(

@@ -12,7 +12,7 @@ def embed_with_progress(catalog: Catalog) -> None:
         bar = ("#" * (_WIDTH * done // max(total, 1))).ljust(_WIDTH, "-")
         print(
             f"\rIndexing the tools, once [{bar}] {done}/{total}",
-            end="\n" * (done >= total),
+            end="\n" if done >= total else "",
             file=sys.stderr,
             flush=True,
         )

@@ -71,15 +71,21 @@ def _literal(text: str) -> str:
 
 def _line(key: str, value: Json, active: bool, comment: str) -> str:
     """The value is written as JSON, which is YAML too, so that no text from a spec can break out."""
-    return f"    {'' if active else '# '}{key}: {compact(value)}" + f"  # {comment}" * bool(comment)
+    line = f"    {'' if active else '# '}{key}: {compact(value)}"
+    return f"{line}  # {comment}" if comment else line
 
 
 def _auth_examples(schemes: list[SecurityScheme], prefix: str) -> list[dict[str, str]]:
     kinds: list[tuple[str, ...]] = []
     for scheme in schemes:
-        kinds += [("username", "password")] * (scheme.kind == "basic" or "password" in scheme.flows)
-        kinds += [("client_id", "client_secret")] * ("client_credentials" in scheme.flows)
-        kinds += [("api_key",)] if scheme.kind == "api_key" else [("token",)] * (scheme.kind != "basic")
+        if scheme.kind == "basic" or "password" in scheme.flows:
+            kinds.append(("username", "password"))
+        if "client_credentials" in scheme.flows:
+            kinds.append(("client_id", "client_secret"))
+        if scheme.kind == "api_key":
+            kinds.append(("api_key",))
+        elif scheme.kind != "basic":
+            kinds.append(("token",))
     return [
         {key: _variable(prefix, key) for key in kind}
         for kind in dict.fromkeys(kinds or [("token",), ("username", "password")])

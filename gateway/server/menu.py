@@ -80,12 +80,14 @@ class Menu:
 
     def _whole(self, bound: frozenset[str]) -> list[JsonObject]:
         entries = _entries(tool.binding(bound) for tool in self._catalog.tools.values())
-        summarised = SUMMARY_MARK.encode() in encode(entries)
-        return entries + self._builtins(QUERY, ALL_PAGES, *[DESCRIBE] * summarised)
+        builtins = [QUERY, ALL_PAGES]
+        if SUMMARY_MARK.encode() in encode(entries):
+            builtins.append(DESCRIBE)
+        return entries + self._builtins(*builtins)
 
     def _for_search(self) -> list[JsonObject]:
         writes = any(tool.effect != "read" for tool in self._catalog.tools.values())
-        doors = [_door(name) for name in (READ, *[WRITE] * writes)]
+        doors = [_door(READ), _door(WRITE)] if writes else [_door(READ)]
         return [*self._builtins(SEARCH, DESCRIBE), *doors, *self._builtins(QUERY, ALL_PAGES)]
 
     def _builtins(self, *names: str) -> list[JsonObject]:

@@ -106,15 +106,14 @@ def _hint(tool: Tool, name: str) -> str:
     if not names:
         return " This tool takes none."
     if isinstance(tool, EndpointTool) and name not in tool.bound:
-        if renamed := [
-            ours for ours, wire_name in tool.renamed.items() if wire_name == name and ours in names
-        ]:
+        renamed = [ours for ours, wire_name in tool.renamed.items() if wire_name == name and ours in names]
+        if renamed:
             return f" Use {' or '.join(renamed)}."
         if tool.body_field(name) is not None:
             return " Put it inside body."
         if name == "body" and tool.operation.body and not tool.has_whole_body:
             return " Give the body's fields as arguments of their own."
-    listed = ", ".join(names[:_MAX_LISTED]) + ", ..." * (len(names) > _MAX_LISTED)
+    listed = ", ".join(names[:_MAX_LISTED]) + (", ..." if len(names) > _MAX_LISTED else "")
     return did_you_mean(name, names) or f" The arguments are {listed}."
 
 

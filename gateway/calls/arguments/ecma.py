@@ -61,7 +61,9 @@ def _class_member(found: re.Match[str]) -> str:
     """A hyphen beside a set, as in `[\\w-.]`, is a hyphen and not a range."""
     token = found[0]
     if members := _ASCII_SETS.get(token.strip("-")):
-        return r"\-" * token.startswith("-") + members + r"\-" * token.endswith("-")
+        before = r"\-" if token.startswith("-") else ""
+        after = r"\-" if token.endswith("-") else ""
+        return before + members + after
     return _escape(token)
 
 

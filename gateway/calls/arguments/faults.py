@@ -39,7 +39,8 @@ def explained(error: ValidationError, root: str) -> Iterator[str]:
     if error.validator == "anyOf" and (nearest := _nearest_variant(error)):
         yield from (fault for inner in nearest for fault in explained(inner, root))
     elif error.validator == "required":
-        yield from (f"{place}{'.' * bool(place)}{name}: is required." for name in wanted if name not in value)
+        parent = f"{place}." if place else ""
+        yield from (f"{parent}{name}: is required." for name in wanted if name not in value)
     else:
         problem = _problem(error)
         yield f"{place or 'The body'}: {problem}{'' if problem.endswith(('.', '?')) else '.'}"
@@ -62,7 +63,7 @@ def _problem(error: ValidationError) -> str:
         wanted=shortened(compact(wanted), 400),
         given=given,
         size=len(value) if isinstance(value, str | list | dict) else "",
-        s="s" * (wanted != 1),
+        s="" if wanted == 1 else "s",
     )
 
 

@@ -49,7 +49,9 @@ def _head(result: Result) -> JsonObject:
         what = f"{len(result.content):,} bytes of {result.media_type or 'data'}"
         head["binary"] = f"{what}, not shown. `gateway call -o FILE` saves it."
     elif result.kind == "html":
-        head["note"] = "HTML, reduced to its text" + " and cut short" * (len(result.data) > _MAX_HTML)
+        head["note"] = "HTML, reduced to its text"
+        if len(result.data) > _MAX_HTML:
+            head["note"] += " and cut short"
     return head
 
 
