@@ -60,15 +60,16 @@ class Step:
     def _batches(self) -> Iterator[list[ToolCall]]:
         batch: list[ToolCall] = []
         for call in self._calls:
-            if batch and (
-                call.id in self._alone
-                or batch[0].id in self._alone
-                or (call.id in self._writes) != (batch[0].id in self._writes)
-            ):
+            if batch and not self._may_run_together(batch[0], call):
                 yield batch
                 batch = []
             batch.append(call)
         yield batch
+
+    def _may_run_together(self, first: ToolCall, second: ToolCall) -> bool:
+        if first.id in self._alone or second.id in self._alone:
+            return False
+        return (first.id in self._writes) == (second.id in self._writes)
 
     async def _finish(self, call: ToolCall) -> CallFinished:
         def tell(result: Result) -> None:

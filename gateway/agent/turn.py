@@ -79,7 +79,8 @@ class Turn:
 
     async def _steps(self) -> AsyncGenerator[Event]:
         for number in range(self._limits.steps + 1):
-            self._stop = self._stop or ("steps" if number == self._limits.steps else None)
+            if number == self._limits.steps and not self._stop:
+                self._stop = "steps"
             async with aclosing(self._ask_model()) as events:
                 async for event in events:
                     yield event
@@ -133,7 +134,8 @@ class Turn:
                         yield event
                 return
             except ContextOverflow as overflow:
-                if len(sent) > _MAX_OVERFLOWS or sent[-3:] == [sent[-1]] * 3:
+                cannot_shrink = len(sent) >= 3 and sent[-1] == sent[-2] == sent[-3]
+                if cannot_shrink or len(sent) > _MAX_OVERFLOWS:
                     fix = "Use --tools auto" if self._agent.tools == "all" else "Shorten the message"
                     raise ContextOverflow(f"{overflow} {fix}, or narrow the tools with --include.") from None
                 self._learn_context(overflow, sent)
@@ -199,8 +201,9 @@ class Turn:
     def _is_news(self, call: bytes, result: Result) -> bool:
         """Not when the call was made before in this turn, and is refused or says the same again."""
         earlier = self._seen.setdefault(call, set())
+        text = result.text.replace(result.handle, "") if result.handle else result.text  # it is random
         # After a write, reading again is a check and no repeat.
-        said = f"{len(self._scope.writes)} {result.text.replace(result.handle or chr(0), '')}"
+        said = f"{len(self._scope.writes)} {text}"
         is_repeat = said in earlier or (bool(earlier) and result.outcome == "refused")
         earlier.add(said)
         return not is_repeat

@@ -70,7 +70,9 @@ class HttpJob(Job):
 
     @property
     def interrupted_outcome(self) -> Outcome:
-        return "unknown" if self._delivery.in_doubt else "done" if self._accepted else "failed"
+        if self._delivery.in_doubt:
+            return "unknown"
+        return "done" if self._accepted else "failed"
 
     async def run(self) -> Result:
         return await self._fetch(self.request, self.arguments)

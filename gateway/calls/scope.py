@@ -45,8 +45,11 @@ Approver: TypeAlias = Callable[[Approval], Verdict | Awaitable[Verdict]]
 class Postponed(Exception):
     """From an approver whose answer comes with a later request."""
 
-    entry_id: int | None = None
-    """The audit entry that stands for the call until then."""
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(approval)
+        self.approval = approval
+        self.entry_id: int | None = None
+        """The audit entry that stands for the call until then."""
 
 
 class Scope(Struct):

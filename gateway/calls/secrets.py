@@ -16,7 +16,7 @@ from gateway.jsontext import Json, encode
 from gateway.tools.caller import wire_name
 
 HIDDEN = "[hidden]"
-_SHORTEST = 8
+SHORTEST = 8
 """A shorter secret is hidden only as a whole value, so that `admin` does not corrupt the data."""
 _MOST_KEPT = 128
 _MANY_FORMS = 64
@@ -56,7 +56,7 @@ class Secrets:
         if not isinstance(secret, str) or isinstance(secret, Unset) or not secret or secret in self._forms:
             return
         secret = secret.encode(errors="replace").decode()  # the environment can hold any bytes
-        if len(secret) < _SHORTEST and not always:
+        if len(secret) < SHORTEST and not always:
             self._whole[secret] = encode(secret)
             return
         texts = [secret, secret.rstrip("=")] if always else [secret, *_inside_base64(secret)]
@@ -86,7 +86,7 @@ class Secrets:
         if word.isalpha():
             self.add(rest)
         for inner in _PAIR_VALUE.findall(value.rstrip("=")):
-            if len(inner) >= _SHORTEST:
+            if len(inner) >= SHORTEST:
                 self.add(inner)
 
     def add_named(self, values: Mapping[str, Json], known: Container[str] = ()) -> None:
@@ -124,12 +124,12 @@ class Secrets:
             return self.scrubbed_text(value)
         if isinstance(value, dict):
             # A short secret is a whole value, never a field's name.
-            keys = (self.scrubbed_text(key) if len(key) >= _SHORTEST else key for key in value)
+            keys = (self.scrubbed_text(key) if len(key) >= SHORTEST else key for key in value)
             return dict(zip(keys, map(self._rebuilt, value.values()), strict=True))
         if isinstance(value, list):
             return list(map(self._rebuilt, value))
         digits = str(value) if type(value) is int else ""
-        return HIDDEN if len(digits) >= _SHORTEST and self.scrubbed_text(digits) != digits else value
+        return HIDDEN if len(digits) >= SHORTEST and self.scrubbed_text(digits) != digits else value
 
 
 class _Form:

@@ -22,9 +22,8 @@ def outcome_of_redirect(response: Response) -> Outcome:
     """What an answer of 301 or above says of a write."""
     if response.status == 302:  # "done, look there", "it has moved" or "denied"
         return "unknown"
-    return (
-        "done" if response.status == 303 and response.redirect and not response.asks_for_login else "failed"
-    )
+    points_to_result = response.status == 303 and response.redirect and not response.asks_for_login
+    return "done" if points_to_result else "failed"
 
 
 async def awaited(

@@ -114,7 +114,7 @@ class Renderer:
 
     def _call(self, result: Result) -> None:
         arguments = compact(result.arguments or {})
-        status = result.status or result.outcome if result.outcome != "unknown" else "outcome unknown"
+        status = "outcome unknown" if result.outcome == "unknown" else (result.status or result.outcome)
         arguments = arguments if self._verbose else shortened(arguments, 100)
         line = f"{'✓' if result.ok else '✗'} {result.tool} {arguments}"
         self._say(

@@ -81,11 +81,8 @@ def store_config() -> Path | None:
         document = _config_document(DEFAULT_CONFIG)
     except SpecError:
         return None
-    return (
-        DEFAULT_CONFIG
-        if document and "store" in document and document.keys() & {"apis", "python_tools"}
-        else None
-    )
+    is_ours = document and document.keys() & {"apis", "python_tools"}
+    return DEFAULT_CONFIG if is_ours and "store" in document else None
 
 
 def _identity(source: str) -> str:
@@ -135,8 +132,8 @@ def _with_options(api: ApiSettings, options: dict[str, Any]) -> ApiSettings:
     return replace(api, **changes)
 
 
-def _builtin(value: object) -> Json:
-    return dict(value) if isinstance(value, Mapping) else os.fspath(value)  # type: ignore[call-overload]
+def _builtin(value: Any) -> Json:
+    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 
 
 def _take_credentials_from_urls(api: ApiSettings) -> None:

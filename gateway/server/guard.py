@@ -60,7 +60,8 @@ class Guard:
     def _check_addresses(self, request: Request) -> None:
         """A web page can point its own name at this machine, or post to it from its own origin."""
         authority = ",".join(request.headers.getlist("host")).lower()
-        host, (own_address, _) = _host_of(authority), request.scope.get("server") or (None, None)
+        host = _host_of(authority)
+        own_address, _ = request.scope.get("server") or (None, None)
         listed = any(fnmatchcase(host, pattern) or authority == pattern for pattern in self._hosts)
         if not (is_loopback(host) or host == own_address or listed):
             raise Rejection(403, "This Host is not allowed. List it under serve.allowed_hosts.")
@@ -71,7 +72,8 @@ class Guard:
 
     async def _caller(self, request: Request) -> Caller:
         found = self._identify(request)
-        if (caller := await found if inspect.isawaitable(found) else found) is None:
+        caller = await found if inspect.isawaitable(found) else found
+        if caller is None:
             message = "The token is missing or wrong. Send it as 'Authorization: Bearer TOKEN'."
             raise Rejection(401, message, {"WWW-Authenticate": "Bearer"})
         return self._callers.with_passed_headers(caller, request)
@@ -86,4 +88,4 @@ class Guard:
 
 def _host_of(authority: str) -> str:
     found = _AUTHORITY.fullmatch(authority)
-    return found[1] or found[2] if found else ""
+    return (found[1] or found[2]) if found else ""

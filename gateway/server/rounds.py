@@ -46,7 +46,8 @@ class Rounds:
             nonlocal is_spent
             if ticket is None or answer is None:
                 raise Postponed(approval)
-            if is_spent := not await approvals.answer(store, ticket, owner, approval.digest, is_yes(answer)):
+            is_spent = not await approvals.answer(store, ticket, owner, approval.digest, is_yes(answer))
+            if is_spent:
                 raise Refusal(_SPENT)
             if entry_id := decode(await approvals.take_reply(store, ticket) or b"null"):
                 await audit.withdraw(store, entry_id)
@@ -55,7 +56,7 @@ class Rounds:
         try:
             reply: Reply = await run(approver, None)
         except Postponed as postponed:
-            (asked,) = postponed.args
+            asked = postponed.approval
             new_ticket = await approvals.ask(store, owner, asked.digest, encode(postponed.entry_id))
             reply = input_required(asked, new_ticket)
         if is_spent:

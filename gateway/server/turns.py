@@ -179,4 +179,6 @@ class ChatTurn:
 def _status(error: Rejection | GatewayError) -> int:
     if isinstance(error, Rejection):
         return error.status
-    return 400 if isinstance(error, ContextOverflow) else 502 if isinstance(error, ModelError) else 503
+    if isinstance(error, ContextOverflow):
+        return 400
+    return 502 if isinstance(error, ModelError) else 503

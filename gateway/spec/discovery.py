@@ -129,7 +129,8 @@ class _Search:
         try:
             page = self._get(address)
         except NoAnswer as error:
-            self._set_aside += [str(address)] if isinstance(address, Guess) else []
+            if isinstance(address, Guess):
+                self._set_aside.append(str(address))  # no longer a guess, so it gets the full time
             self._note(address, str(error))
             return None
         if address == self._source:

@@ -45,7 +45,12 @@ def kind_of(media_type: str, schema: Schema) -> BodyKind:
 def preference(media_type: str) -> tuple[int, int]:
     """Lower is better. Models write JSON best, and a merge patch better than a list of JSON Patch steps."""
     name = essence(media_type)
-    among_equals = 0 if name == "application/json" else 3 if "*" in name else 2 if "json-patch" in name else 1
+    if name == "application/json":
+        among_equals = 0
+    elif "*" in name:
+        among_equals = 3
+    else:
+        among_equals = 2 if "json-patch" in name else 1
     return _PREFERENCE.index(kind_of(name, {})), among_equals
 
 

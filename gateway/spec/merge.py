@@ -19,6 +19,7 @@ ANNOTATIONS = frozenset(
 )
 _LOWER_BOUNDS = frozenset(("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"))
 _UPPER_BOUNDS = frozenset(("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"))
+_NUMBERS = frozenset(("integer", "number"))
 _INTERDEPENDENT = (("if", "then", "else"), ("contains", "minContains", "maxContains"))
 
 
@@ -106,9 +107,8 @@ def merge(first: Schema, second: Schema) -> Schema:
 
 def _common_type(first: list[str], second: list[str]) -> str | list[str]:
     common = [name for name in first if name in second]
-    if not {"integer", "number"} & set(common) and all(
-        {"integer", "number"} & set(t) for t in (first, second)
-    ):
+    both_take_numbers = not _NUMBERS.isdisjoint(first) and not _NUMBERS.isdisjoint(second)
+    if both_take_numbers and _NUMBERS.isdisjoint(common):
         common.append("integer")
     common = common or second  # generators put `type: object` beside a reference to anything
     return common[0] if len(common) == 1 else common

@@ -195,10 +195,10 @@ class Schemas:
                 # Real branches overlap, so a value that fits any of them is accepted.
                 union = {"anyOf": [self._nested(branch, depth) for branch in value]}
                 schema.update({"allOf": [union]} if "anyOf" in schema else union)
-        if type(required := raw.get("required")) is list and (
-            listed := names([*required, *schema.pop("required", ())])
-        ):
-            schema["required"] = listed
+        if type(required := raw.get("required")) is list:
+            listed = names([*required, *schema.pop("required", ())])
+            if listed:
+                schema["required"] = listed
         if hidden:
             schema = _without_read_only(schema, hidden)
         if type(values := raw.get("enum")) is list and values and is_shallow(values):

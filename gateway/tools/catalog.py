@@ -43,7 +43,8 @@ class Catalog:
             for name, api_settings in settings.apis.items():
                 brought = headers_going_to(name, settings.apis, settings.serve.backend_headers)
                 spec = load_spec(api_settings, fetcher(api_settings))
-                self.apis.append(api := Api(name, api_settings, spec, list(map(wire_name, brought))))
+                api = Api(name, api_settings, spec, list(map(wire_name, brought)))
+                self.apis.append(api)
                 api.alone = len(settings.apis) == 1
                 everything += self._endpoints(api, f"{name}_" if len(settings.apis) > 1 else "", taken)
         for tool in own_tools:

@@ -68,11 +68,9 @@ def lay_out(operation: Operation, supplied: Container[tuple[str, str]]) -> Layou
     names = iter(argument_names(inputs, "body" if whole else None))
     arguments = [_from_parameter(next(names), parameter) for parameter in parameters]
     if body and fields is None:
-        described = (
-            schema | {"description": body.description}
-            if body.description and not schema.get("description")
-            else schema
-        )
+        described = schema
+        if body.description and not schema.get("description"):
+            described = schema | {"description": body.description}
         arguments.append(Argument("body", "body", "body", described, body.required))
     elif body and fields:
         required = schema.get("required", ()) if body.required else ()
@@ -91,7 +89,8 @@ def is_file(schema: Schema) -> bool:
 def _from_parameter(name: str, parameter: Parameter) -> Argument:
     schema = _named(parameter.schema, name, parameter.name)
     if parameter.example is not None and "enum" not in schema:
-        read_example(parameter.example, schema := dict(schema))
+        schema = dict(schema)
+        read_example(parameter.example, schema)
     return Argument(name, parameter.name, parameter.location, schema, parameter.required, parameter)
 
 

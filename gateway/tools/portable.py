@@ -204,12 +204,14 @@ class _Renderer:
             self._visited |= known.references
             return known.schema
         outer, self._visited = self._visited, {name}
-        cost, losses, deepest, self._deepest = self._cost, self._losses, self._deepest, self._level
+        cost_before, losses_before = self._cost, self._losses
+        deepest, self._deepest = self._deepest, self._level
         self._open.append(name)
         result = self._render(self._schemas.resolve({"$ref": name}), depth, prose)
         self._open.pop()
         if self._visited.isdisjoint(self._open) and self._deepest < _MAX_LEVELS:
-            cost, losses, height = self._cost - cost, self._losses - losses, self._deepest - self._level
+            cost, losses = self._cost - cost_before, self._losses - losses_before
+            height = self._deepest - self._level
             self._known[key] = _Rendered(result, cost, losses, height, frozenset(self._visited))
         self._visited |= outer
         self._deepest = max(self._deepest, deepest)

@@ -7,7 +7,7 @@ from gateway.agent.models.base import Reply, Usage
 from gateway.agent.models.drafts import FILTERED, Draft, build_reply, read_usage
 from gateway.agent.models.endpoint import Endpoint
 from gateway.agent.models.messages import text_of
-from gateway.jsontext import Json, JsonObject, compact
+from gateway.jsontext import Json, JsonObject, stringified
 
 _CALL_MARKUP = re.compile(r"<\|?tool_calls?\b|\[TOOL_CALLS\]|<function=|<\|python_tag\|>|<｜tool▁call")
 _CALL_JSON = re.compile(r'"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"')
@@ -87,9 +87,7 @@ class ChatReader:
         function = piece.get("function") or {}
         index, call_id = piece.get("index", position), str(piece.get("id") or "")
         name, arguments = str(function.get("name") or ""), function.get("arguments")
-        fragment = (
-            arguments if isinstance(arguments, str) else "" if arguments is None else compact(arguments)
-        )
+        fragment = "" if arguments is None else stringified(arguments)
         draft = self._candidate(index, call_id)
         if draft is None and not (call_id or name or fragment):
             draft = self._candidate(None, "")

@@ -7,22 +7,8 @@ from gateway.config.settings import need
 from gateway.jsontext import Json, JsonObject, decode, pointer_steps, stringified
 
 _GENERIC = frozenset(
-    (
-        "id",
-        "uuid",
-        "key",
-        "name",
-        "slug",
-        "title",
-        "type",
-        "kind",
-        "code",
-        "number",
-        "value",
-        "status",
-        "state",
-    )
-) | {"email", "url", "path", "version"}
+    "id uuid key name slug title type kind code number value status state email url path version".split()
+)
 """Inside an object these may well belong to something else, which the bound value would corrupt."""
 
 

@@ -33,7 +33,7 @@ class Validator:
         }
         self.resolve = schemas.resolve
         self._root = validators.extend(Draft202012Validator, keywords)({})  # type: ignore[no-untyped-call]
-        self._by_schema: dict[int, Any] = {}
+        self._by_schema: dict[int, Draft202012Validator] = {}
 
     def accepts(self, schema: Schema, value: Json) -> bool:
         return next(self._errors(schema, value), None) is None
@@ -45,7 +45,7 @@ class Validator:
         # Schemas live as long as their tools, and the validator holds its own, so the id stays unique.
         if (validator := self._by_schema.get(id(schema))) is None:
             validator = self._by_schema[id(schema)] = self._root.evolve(schema=schema)
-        return validator.iter_errors(value)  # type: ignore[no-any-return]
+        return validator.iter_errors(value)
 
     # These two descend through `_errors`, where jsonschema would make a new validator for each value.
 

@@ -65,7 +65,6 @@ def renewal_time(access: str, lifetime: Json) -> float | None:
 
 def _claimed_lifetime(access: str) -> float:
     with suppress(LookupError, TypeError, ValueError):
-        return (
-            float(jsontext.decode(base64.urlsafe_b64decode(access.split(".")[1] + "=="))["exp"]) - time.time()
-        )
+        claims = jsontext.decode(base64.urlsafe_b64decode(access.split(".")[1] + "=="))
+        return float(claims["exp"]) - time.time()
     return 0

@@ -12,7 +12,7 @@ from gateway.calls.auth.tokens import TokenSource, private_key
 from gateway.calls.auth.ways import assumed_schemes, login_key, offers
 from gateway.calls.auth.wire import basic_secret, carrying, written
 from gateway.calls.requests.request import Request
-from gateway.calls.secrets import HIDDEN, Secrets, is_sensitive
+from gateway.calls.secrets import HIDDEN, SHORTEST, Secrets, is_sensitive
 from gateway.config.settings import Login, need
 from gateway.spec.model import Operation, SecurityScheme
 from gateway.store.tokens import Token
@@ -58,7 +58,7 @@ class Signer:
                 secret = await source.get()
                 rejections.append(partial(source.reject, secret))
             value = written(scheme, secret, is_key=choice.way == "api_key")
-            if len(secret) < 8:  # too short to hide anywhere, but not as it was sent
+            if len(secret) < SHORTEST:  # too short to hide anywhere, but not as it was sent
                 self._secrets.add(value if scheme.location == "header" else f"{scheme.wire_name}={value}")
             request = carrying(request, scheme, value)
         return request, rejections

@@ -158,11 +158,14 @@ def _find_rows(data: Json, depth: int = 3) -> tuple[list[Json] | None, list[Json
                 return rows, [*wrappers, data]
     paged = not (_SIGNS.isdisjoint(fields) and _METADATA.keys().isdisjoint(fields))
     if lists and (paged or (len(lists) == 1 and len(fields) <= 4)):
-        return max(lists.values(), key=lambda rows: (bool(rows) and isinstance(rows[0], dict), len(rows))), [
-            data
-        ]
+        return max(lists.values(), key=_likeness_to_rows), [data]
     # Some APIs leave out an empty list, even on a page that is not the last.
     return ([], [data]) if "nextpagetoken" in fields else (None, [])
+
+
+def _likeness_to_rows(items: list[Json]) -> tuple[bool, int]:
+    holds_objects = bool(items) and isinstance(items[0], dict)
+    return holds_objects, len(items)
 
 
 def _facts(headers: Mapping[str, str], wrappers: list[JsonObject]) -> JsonObject:
@@ -229,7 +232,8 @@ def _follow(link: str, url: str, arguments: JsonObject, inputs: Mapping[str, str
         if wire in inputs:
             numeric = _plain(wire) in _PAGE | _OFFSET | _SIZE or type(arguments.get(inputs[wire])) is int
             number = _integer(values[0]) if numeric else None
-            changes[inputs[wire]] = values if len(values) > 1 else values[0] if number is None else number
+            single = values[0] if number is None else number
+            changes[inputs[wire]] = values if len(values) > 1 else single
     # Links add parameters of their own, and may name the same list by another path.
     moves = any(wire in inputs and _plain(wire) in _PAGE | _OFFSET | _CURSOR_INPUTS for wire in changed)
     same_list = here.path.rstrip("/").rpartition("/")[2] == there.path.rstrip("/").rpartition("/")[2]

@@ -122,8 +122,6 @@ def _fields(schema: Schema) -> Iterator[str]:
 
 def _choices(schema: Schema) -> list[str]:
     values = schema.get("enum")
-    return (
-        [value for value in values[:_MOST_CHOICES] if isinstance(value, str)]
-        if isinstance(values, list)
-        else []
-    )
+    if not isinstance(values, list):
+        return []
+    return [value for value in values[:_MOST_CHOICES] if isinstance(value, str)]

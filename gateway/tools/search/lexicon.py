@@ -50,11 +50,9 @@ class Lexicon:
         return [(other,) for other in self.completions(term[:_ROOT])] if len(term) >= _ROOT else []
 
     def with_initials(self, letters: str) -> list[Phrase]:
-        return (
-            [name for name, _ in self._initials[letters].most_common(_MOST_GUESSES)]
-            if letters in self._initials
-            else []
-        )
+        if letters not in self._initials:
+            return []
+        return [name for name, _ in self._initials[letters].most_common(_MOST_GUESSES)]
 
     def guesses(self, word: str) -> Spellings:
         """For a word that the API never uses: its root, its two halves, or the words that it abbreviates."""
