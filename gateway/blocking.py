@@ -18,7 +18,8 @@ class BlockingGateway:
     def __init__(self, *args: Any, **options: Any) -> None:
         self.gateway = Gateway(*args, **options)
         self._thread: LoopThread | None = None
-        self.manifest, self.search = self.gateway.manifest, self.gateway.search
+        self.manifest = self.gateway.manifest
+        self.search = self.gateway.search
 
     def __enter__(self) -> Self:
         try:
@@ -52,7 +53,9 @@ class BlockingGateway:
 
 class BlockingAgent:
     def __init__(self, gateway: BlockingGateway, agent: Agent) -> None:
-        self._run, self.agent, self.reset = gateway.run, agent, agent.reset
+        self._run = gateway.run
+        self.agent = agent
+        self.reset = agent.reset
 
     def resume(self, conversation_id: str | None = None) -> bool:
         return self._run(self.agent.resume(conversation_id))

@@ -25,7 +25,8 @@ class Span:
 
 class _Recording(Span):
     def __init__(self, trace: Any, span: Any) -> None:
-        self._trace, self._span = trace, span
+        self._trace = trace
+        self._span = span
 
     def __exit__(self, kind: Any = None, *_: object) -> None:
         if kind:

@@ -51,7 +51,8 @@ class Agent:
         self.system_prompt = system_prompt or need(settings.system_prompt)
         self.temperature = settings.temperature if temperature is None else temperature
         self.tools = tools or settings.tools
-        self.caller, self.approver = caller or Caller(), approver or gateway.approver
+        self.caller = caller or Caller()
+        self.approver = approver or gateway.approver
         self.approver_name = "approver"
         gateway.checked_keys(self.caller.bind)
         self._stores = gateway.settings.store_conversations if store is None else store

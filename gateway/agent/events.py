@@ -44,7 +44,10 @@ class Answer(str):
         cls, text: str, calls: list[Result], usage: Usage, seconds: float, cut_short: Stop | None
     ) -> Self:
         answer = super().__new__(cls, text)
-        answer.calls, answer.usage, answer.seconds, answer.cut_short = calls, usage, seconds, cut_short
+        answer.calls = calls
+        answer.usage = usage
+        answer.seconds = seconds
+        answer.cut_short = cut_short
         return answer
 
     def __getnewargs__(self) -> tuple[object, ...]:  # type: ignore[override]  # for copy and pickle

@@ -20,7 +20,10 @@ class Step:
     """Each call has its result message from the start, so the history is valid wherever the turn stops."""
 
     def __init__(self, calls: Sequence[ToolCall], pipeline: Pipeline, scope: Scope, parent: Span) -> None:
-        self._calls, self._pipeline, self._scope, self._parent = calls, pipeline, scope, parent
+        self._calls = calls
+        self._pipeline = pipeline
+        self._scope = scope
+        self._parent = parent
         tools = [pipeline.catalog.tools.get(call.name) for call in calls]
         self._alone = {
             call.id for call, tool in zip(calls, tools, strict=True) if tool and not tool.concurrent

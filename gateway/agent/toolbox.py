@@ -31,8 +31,10 @@ class Toolbox:
         budget: Budget,
         max_tools: int | None,
     ) -> None:
-        self._pipeline, self._catalog = pipeline, pipeline.catalog
-        self._bound, self._budget = frozenset(bound), budget
+        self._pipeline = pipeline
+        self._catalog = pipeline.catalog
+        self._bound = frozenset(bound)
+        self._budget = budget
         self._most = max_tools or 10**9
         self._offered: dict[str, JsonObject] = {}
         self._sizes: dict[str, int] = {}

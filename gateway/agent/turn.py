@@ -43,8 +43,11 @@ class Turn:
     """The model's latest."""
 
     def __init__(self, agent: Agent, scope: Scope, message: str) -> None:
-        self._agent, self._scope, self._pipeline = agent, scope, agent.gateway.pipeline
-        self._limits, self._messages = agent.gateway.settings.limits, agent.conversation.messages
+        self._agent = agent
+        self._scope = scope
+        self._pipeline = agent.gateway.pipeline
+        self._limits = agent.gateway.settings.limits
+        self._messages = agent.conversation.messages
         self._message = self._pipeline.secrets(scope.caller).scrubbed_text(message)
         self._calls: list[Result] = []
         self._usage = Usage()
@@ -53,7 +56,8 @@ class Turn:
         self._span = telemetry.Span()
 
     async def run(self) -> AsyncGenerator[Event]:
-        started, agent = time.perf_counter(), self._agent
+        started = time.perf_counter()
+        agent = self._agent
         with telemetry.span("invoke_agent", "gateway") as self._span, self._undone_if_refused():
             await agent.model.prepare()
             is_first = agent.toolbox is None
@@ -95,13 +99,17 @@ class Turn:
         """A message that the model never took must not cost the turns that were dropped to make room."""
         agent = self._agent
         history.close_turn(self._messages)
-        messages, context_tokens, tools = list(self._messages), agent.context_tokens, agent.conversation.tools
+        messages = list(self._messages)
+        context_tokens = agent.context_tokens
+        tools = agent.conversation.tools
         try:
             yield
         except ModelError:
             if not self._calls:
                 self._messages[:] = messages
-                agent.context_tokens, agent.toolbox, agent.conversation.tools = context_tokens, None, tools
+                agent.context_tokens = context_tokens
+                agent.toolbox = None
+                agent.conversation.tools = tools
             raise
 
     def _fit_tools(self) -> None:

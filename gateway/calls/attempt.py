@@ -20,7 +20,10 @@ _MAX_RECORDED_ARGUMENTS = 65_536
 
 class Attempt:
     def __init__(self, name: str, scope: Scope, secrets: Secrets, mask: Mask, store: Store) -> None:
-        self.scope, self.secrets, self._mask, self._store = scope, secrets, mask, store
+        self.scope = scope
+        self.secrets = secrets
+        self._mask = mask
+        self._store = store
         tool = _encodable(secrets.scrubbed_text(name)[:200])
         self.entry = audit.Entry(time.time(), scope.caller.name, scope.via, scope.conversation, tool)
         self.given: JsonObject | None = None
@@ -49,7 +52,9 @@ class Attempt:
         result.duration = time.perf_counter() - self._started
         result.error = result.error and _encodable(result.error)
         hiding.scrub(result, self.secrets)
-        entry.outcome, entry.status, entry.duration = result.outcome, result.status, round(result.duration, 6)
+        entry.outcome = result.outcome
+        entry.status = result.status
+        entry.duration = round(result.duration, 6)
         entry.detail = self._detail(result)
         try:
             if self.entry_id is None:

@@ -30,7 +30,9 @@ class Delivery:
     """One call's way to the backend, as far as it has come."""
 
     def __init__(self, choices: list[Choice], *, writes: bool, repeatable: bool) -> None:
-        self.choices, self.writes, self.repeatable = choices, writes, repeatable
+        self.choices = choices
+        self.writes = writes
+        self.repeatable = repeatable
         self.deadline = 0.0
         self.in_doubt = False
         """The server may have acted, and has not said so."""
@@ -45,7 +47,9 @@ class Backend:
         transport: httpx.AsyncBaseTransport | None,
         auth: httpx.Auth | None,
     ) -> None:
-        self.api, self.limits, self._secrets = api, limits, secrets
+        self.api = api
+        self.limits = limits
+        self._secrets = secrets
         self.transport = Transport(api.settings, transport, auth)
         self.signer = Signer(api, self.transport, secrets, limits.timeout)
         self.mask = Mask(api.settings.mask)

@@ -35,7 +35,9 @@ class SpecFetcher:
         auth: httpx.Auth | None,
         loop: asyncio.AbstractEventLoop | None,
     ) -> None:
-        self._api, self._timeout, self._has_auth = api, timeout, auth is not None
+        self._api = api
+        self._timeout = timeout
+        self._has_auth = auth is not None
         self._transport = Transport(api, transport, auth)
         self._thread: LoopThread | None = None
         if loop is None:

@@ -51,8 +51,10 @@ class Gateway:
         **options: Any,
     ) -> None:
         self.settings = load_settings(source, auth=auth if isinstance(auth, Mapping) else None, **options)
-        self.approver, self.yes = approver, yes
-        self._own_tools, self._transport = list(tools), transport
+        self.approver = approver
+        self.yes = yes
+        self._own_tools = list(tools)
+        self._transport = transport
         self._auth = None if isinstance(auth, Mapping) else auth
         self._loop: asyncio.AbstractEventLoop | None = None
         self.companions: dict[object, Any] = {}

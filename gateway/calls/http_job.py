@@ -45,8 +45,12 @@ class HttpJob(Job):
     ) -> None:
         """Raises `ArgumentError` with `faults`, and those that only building the request shows."""
         settings = backend.api.settings
-        self.tool, self.backend, self.arguments = tool, backend, arguments
-        self._builder, self._folders, self._trusted = builder, folders, trusted
+        self.tool = tool
+        self.backend = backend
+        self.arguments = arguments
+        self._builder = builder
+        self._folders = folders
+        self._trusted = trusted
         self._own_headers = {**settings.headers, **trusted.headers}
         self._writes = tool.effect != "read"
         self._honours_key = self._writes and (
@@ -89,7 +93,9 @@ class HttpJob(Job):
         return request.with_headers(need(self._own_headers)) if self._own_headers else request
 
     def _recordable_address(self) -> str:
-        url, path, mask = self.request.url, self.tool.operation.path, self.backend.mask
+        url = self.request.url
+        path = self.tool.operation.path
+        mask = self.backend.mask
         holds_masked_value = any(f"{{{name}}}" in path.lower() for name in mask.names)
         return origin(url) + path if holds_masked_value else url.partition("?")[0]
 
@@ -120,7 +126,9 @@ class HttpJob(Job):
             result.outcome = "unknown"
             result.error = UNKNOWN.format(f"the answer was {response.status}") + advice
         elif outcome == "done":
-            self._accepted, result.outcome, result.error = True, "done", None
+            self._accepted = True
+            result.outcome = "done"
+            result.error = None
             return await self._looked_up(request, response.redirect) or result
         elif result.ok and response.status == 202:
             self._accepted = self._writes

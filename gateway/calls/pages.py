@@ -24,10 +24,14 @@ class _Missing(Exception):
 
 class _Gathering:
     def __init__(self, job: HttpJob, first: Result, rows: list[Json]) -> None:
-        self._job, self._arguments, self._latest = job, job.arguments, first
+        self._job = job
+        self._arguments = job.arguments
+        self._latest = first
         self._result = Result(status=first.status, headers=first.headers, kind="json")
         self._total = first.facts.get("total")
-        self._rows, self._pages, self._size = list(rows), 1, len(first.content)
+        self._rows = list(rows)
+        self._pages = 1
+        self._size = len(first.content)
         self._skipped = False
         self._seen = {hash(encode(rows))}
 
@@ -38,7 +42,8 @@ class _Gathering:
                 pass
         except _Missing as reason:
             result.facts["incomplete"] = f"These are not all the rows: {reason}."
-        result.data, result.content = self._rows, encode(self._rows)
+        result.data = self._rows
+        result.content = encode(self._rows)
         result.facts |= {"pages": self._pages, "rows": len(self._rows)}
         if self._total not in (None, len(self._rows)):
             result.facts["total"] = self._total

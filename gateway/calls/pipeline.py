@@ -49,7 +49,10 @@ class Pipeline:
         transport: httpx.AsyncBaseTransport | None,
         auth: httpx.Auth | None,
     ) -> None:
-        self.catalog, self.store, self.limits, self._yes = catalog, store, settings.limits, yes
+        self.catalog = catalog
+        self.store = store
+        self.limits = settings.limits
+        self._yes = yes
         self._key_headers = frozenset(name for api in catalog.apis for name in api.key_headers)
         self._secrets = known_secrets(settings, self._key_headers)
         self.backends = {
@@ -180,7 +183,9 @@ class Pipeline:
 
     async def _clear_write(self, attempt: Attempt, tool: Tool, job: Job) -> None:
         """Gets the write approved and its intent stored. If either fails, it is not sent."""
-        scope, secrets, digest = attempt.scope, attempt.secrets, digest_of(tool.name, job.arguments)
+        scope = attempt.scope
+        secrets = attempt.secrets
+        digest = digest_of(tool.name, job.arguments)
 
         def describe() -> Approval:
             return Approval(

@@ -40,9 +40,12 @@ class Turns:
 
 class CallContext(Context):
     def __init__(self, pipeline: Pipeline, scope: Scope) -> None:
-        self.pipeline, self.scope, self.caller = pipeline, scope, scope.caller
+        self.pipeline = pipeline
+        self.scope = scope
+        self.caller = scope.caller
         self.ended = False
-        self._loop, self._loop_thread = asyncio.get_running_loop(), threading.get_ident()
+        self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
         self._from_threads: set[asyncio.Task[Any]] = set()
 
     async def call(
@@ -77,7 +80,10 @@ class CallContext(Context):
 
 class PythonJob(Job):
     def __init__(self, tool: PythonTool, arguments: JsonObject, pipeline: Pipeline, scope: Scope) -> None:
-        self._tool, self.arguments, self._pipeline, self._scope = tool, arguments, pipeline, scope
+        self._tool = tool
+        self.arguments = arguments
+        self._pipeline = pipeline
+        self._scope = scope
         self._context = CallContext(pipeline, scope)
         self._keywords = tool.keywords(arguments, self._context)
         self._is_builtin = pipeline.is_builtin(tool.name)

@@ -39,7 +39,9 @@ async def awaited(
         await asyncio.sleep(wait)
         if (current := await look_up(address)) is None:
             break
-        latest, state, pause = current, _state(current), min(pause * 1.5, _LONGEST_PAUSE)
+        latest = current
+        state = _state(current)
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
         if state in _FAILED:
             latest.outcome, latest.error = "failed", "The API accepted the request, but the work then failed."
             return latest

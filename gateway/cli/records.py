@@ -88,7 +88,8 @@ def _cells(entry: "Entry", verbose: bool) -> tuple[str, ...]:
     last = (
         " ".join(filter(None, (entry.arguments, entry.request, entry.detail))) if verbose else entry.arguments
     )
-    who, status = entry.caller or entry.via, str(entry.status or "")
+    who = entry.caller or entry.via
+    status = str(entry.status or "")
     return _local(entry.time), who, entry.tool, entry.outcome, status, entry.approved_by or "", last
 
 

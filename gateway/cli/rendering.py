@@ -43,7 +43,9 @@ class LiveMarkdown(PlainText):
         from rich.live import Live
         from rich.spinner import Spinner
 
-        self._console, self._pending, self._spinner = Console(), "", Spinner("dots", style="dim")
+        self._console = Console()
+        self._pending = ""
+        self._spinner = Spinner("dots", style="dim")
         self._live = Live(
             console=self._console,
             transient=True,

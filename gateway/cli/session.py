@@ -124,7 +124,8 @@ async def _read_pipe() -> str | None:
 
 class _Terminal:
     def __init__(self, agent: Agent) -> None:
-        self._agent, self._editor = agent, line_editor()
+        self._agent = agent
+        self._editor = line_editor()
         self._warm_up: asyncio.Task[None] | None = None
         for message in agent.conversation.messages:
             if message["role"] == "user":

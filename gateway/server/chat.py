@@ -28,7 +28,10 @@ class Chat:
     def __init__(
         self, gateway: Gateway, model: str | Model | None, model_url: str | None, tools: ToolMode | None
     ) -> None:
-        self._gateway, self._model, self._model_url, self._tools = gateway, model, model_url, tools
+        self._gateway = gateway
+        self._model = model
+        self._model_url = model_url
+        self._tools = tools
         self._turns: set[asyncio.Task[None]] = set()
 
     def agent(self, caller: Caller | None = None) -> Agent:
@@ -59,7 +62,8 @@ class Chat:
             await asyncio.wait(self._turns)
 
     async def _complete(self, request: Request) -> Response:
-        wanted, key = read_request(await request.body()), request.headers.get("idempotency-key") or None
+        wanted = read_request(await request.body())
+        key = request.headers.get("idempotency-key") or None
         if key and len(key) > _MAX_KEY:
             raise Rejection(400, f"An Idempotency-Key has at most {_MAX_KEY} characters.")
         messages = wanted.transcript()
@@ -93,7 +97,8 @@ class _Stream(StreamingResponse):
     def __init__(self, events: AsyncIterator[bytes], task: asyncio.Task[None], cancellable: bool) -> None:
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         super().__init__(events, headers=headers, media_type="text/event-stream")
-        self._task, self._cancellable = task, cancellable
+        self._task = task
+        self._cancellable = cancellable
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -24,7 +24,8 @@ class Draining:
     def __init__(
         self, incoming: ReadStream[SessionMessage | Exception], outgoing: WriteStream[SessionMessage]
     ) -> None:
-        self._incoming, self._outgoing = incoming, outgoing
+        self._incoming = incoming
+        self._outgoing = outgoing
         self._owed: set[str] = set()
         self._asked: set[RequestId | None] = set()
 

@@ -31,7 +31,10 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: ServeSettings, callers: Callers, identify: Identify) -> None:
-        self._app, self._settings, self._callers, self._identify = app, settings, callers, identify
+        self._app = app
+        self._settings = settings
+        self._callers = callers
+        self._identify = identify
         self._hosts = [host.lower() for host in need(settings.allowed_hosts)]
         self.origins = [origin.lower().rstrip("/") for origin in need(settings.allowed_origins)]
         self._in_flight = 0

@@ -41,10 +41,14 @@ class McpServer:
         approval: Literal["elicit", "host"] = "elicit",
         identify: Callable[[Request], Caller] = lambda _: Caller(),
     ) -> None:
-        self._gateway, self._identify, self._trusts_host = gateway, identify, approval == "host"
+        self._gateway = gateway
+        self._identify = identify
+        self._trusts_host = approval == "host"
         self._menu = Menu(gateway.catalog, tools or gateway.settings.model.tools)
         self._rounds = Rounds(gateway)
-        self._calls_in_flight, self._finishing, self._warming = 0, False, False
+        self._calls_in_flight = 0
+        self._finishing = False
+        self._warming = False
         self.server: Server[Any] = Server(
             "gateway",
             version=version("gateway"),
@@ -97,7 +101,8 @@ class McpServer:
             self._calls_in_flight -= 1
 
     async def _with_approval(self, request: Request, params: CallToolRequestParams) -> Reply:
-        caller, order = self._caller(request), self._menu.order(params.name, params.arguments)
+        caller = self._caller(request)
+        order = self._menu.order(params.name, params.arguments)
         run = partial(self._run, order, caller, "elicitation")
         if order.tool is None or (order.tool.operation and order.tool.effect == "read"):
             return await run(None, None)

@@ -39,7 +39,8 @@ class Order(Struct, frozen=True):
 
 class Menu:
     def __init__(self, catalog: Catalog, mode: ToolMode) -> None:
-        self._catalog, self._mode = catalog, mode
+        self._catalog = catalog
+        self._mode = mode
         self._listings: dict[frozenset[str], ListToolsResult] = {}
 
     @cached_property

@@ -14,7 +14,8 @@ DO_NOT_RETRY = {"X-Should-Retry": "false"}
 class Rejection(Exception):
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
-        self.status, self.headers = status, headers
+        self.status = status
+        self.headers = headers
 
     @property
     def body(self) -> JsonObject:

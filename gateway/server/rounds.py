@@ -39,7 +39,9 @@ class Rounds:
 
     async def endpoint(self, run: Run, owner: str, params: CallToolRequestParams) -> Reply:
         """Nothing has happened when an endpoint's question is asked, so any replica can start over."""
-        store, ticket, answer = self._gateway.store, params.request_state, _answer(params)
+        store = self._gateway.store
+        ticket = params.request_state
+        answer = _answer(params)
         is_spent = False
 
         async def approver(approval: Approval) -> Verdict:

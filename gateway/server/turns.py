@@ -53,8 +53,11 @@ class ChatTurn:
     """`say` gets the text as it arrives. Without it, the completion holds only the last words."""
 
     def __init__(self, agent: Agent, messages: list[Message], say: Callable[[str], None] | None) -> None:
-        self._agent, self._messages, self._say = agent, messages, say
-        self._store, self._owner = agent.gateway.store, agent.caller.owner
+        self._agent = agent
+        self._messages = messages
+        self._say = say
+        self._store = agent.gateway.store
+        self._owner = agent.caller.owner
         self._secrets = agent.gateway.pipeline.secrets(agent.caller)
         self.completion = Completion()
 
@@ -67,7 +70,9 @@ class ChatTurn:
             await (self._attempt() if key is None and is_retry is None else self._once(key, is_retry))
 
     async def _once(self, key: str | None, is_retry: bool | None) -> None:
-        store, owner, fingerprint = self._store, self._owner, digest(self._owner, self._messages)
+        store = self._store
+        owner = self._owner
+        fingerprint = digest(self._owner, self._messages)
         name = key or f"recent\n{fingerprint}"  # no header holds a line break, so no key is the same
 
         async def claimed_or_finished() -> bool | None:

@@ -128,11 +128,16 @@ class Reader:
 
 class _Operation(Operation):
     def __init__(self, reader: Reader, method: str, path: str, item: JsonObject, raw: JsonObject) -> None:
-        self._reader, self._item, self._raw = reader, item, raw
-        self.method, self.path, self.schemas = method, path, reader.schemas
+        self._reader = reader
+        self._item = item
+        self._raw = raw
+        self.method = method
+        self.path = path
+        self.schemas = reader.schemas
         self.operation_id = text(raw.get("operationId"))
         prose = raw if raw.get("summary") or raw.get("description") else item
-        self.summary, self.description = text(prose.get("summary")), text(prose.get("description"))
+        self.summary = text(prose.get("summary"))
+        self.description = text(prose.get("description"))
         self.tags = tuple(names(raw.get("tags")))
         self.deprecated = raw.get("deprecated") is True
 

@@ -14,7 +14,8 @@ _GRANTS = {
 
 
 def read_scheme(name: str, raw: JsonObject) -> SecurityScheme:
-    kind, description = text(raw.get("type")).lower(), text(raw.get("description"))
+    kind = text(raw.get("type")).lower()
+    description = text(raw.get("description"))
     if kind == "apikey" and text(raw.get("name")) and raw.get("in") in ("header", "query", "cookie"):
         return SecurityScheme(name, "api_key", raw["in"], text(raw["name"]), description)
     if kind == "http":

@@ -39,7 +39,8 @@ class Store:
     """Opens on first use."""
 
     def __init__(self, location: str | None, retention: Retention) -> None:
-        self._location, self._retention = location, retention
+        self._location = location
+        self._retention = retention
         self._database: Database | None = None
         self._prune_at = 0.0
 

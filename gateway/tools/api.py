@@ -39,7 +39,9 @@ class Api:
     def __init__(
         self, name: str, settings: ApiSettings, spec: Spec, caller_headers: Sequence[str] = ()
     ) -> None:
-        self.name, self.settings, self.spec = name, settings, spec
+        self.name = name
+        self.settings = settings
+        self.spec = spec
         self._caller_headers = caller_headers
         self.alone = True
         """No other API is loaded, so the `GATEWAY_*` credentials apply to it."""

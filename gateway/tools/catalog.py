@@ -113,7 +113,9 @@ class Catalog:
         return [finding for api in self.apis for finding in api.spec.findings]
 
     def _endpoints(self, api: Api, prefix: str, taken: set[str]) -> list[EndpointTool]:
-        settings, operations, where = api.settings, api.spec.operations, f"apis.{api.name}."
+        settings = api.settings
+        operations = api.spec.operations
+        where = f"apis.{api.name}."
         names = tool_names(operations, prefix, taken)
         tools = [
             EndpointTool(name, operation, api) for name, operation in zip(names, operations, strict=True)

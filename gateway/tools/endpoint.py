@@ -26,9 +26,12 @@ class EndpointTool(Tool):
     allows_empty_path = False
 
     def __init__(self, name: str, operation: Operation, api: Api) -> None:
-        self.name, self.operation, self.api = name, operation, api
+        self.name = name
+        self.operation = operation
+        self.api = api
         self.effect = effect_of(operation)
-        self.tags, self.deprecated = operation.tags, operation.deprecated
+        self.tags = operation.tags
+        self.deprecated = operation.deprecated
         self.bound = frozenset(api.settings.bind)
 
     @cached_property

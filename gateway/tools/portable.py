@@ -101,7 +101,9 @@ class _Renderer:
     """One attempt at one level of detail. It gives up as soon as the result is sure to be too big."""
 
     def __init__(self, schemas: Schemas, detail: _Detail, limit: int) -> None:
-        self._schemas, self._detail, self._limit = schemas, detail, limit
+        self._schemas = schemas
+        self._detail = detail
+        self._limit = limit
         self._known = _rendered.setdefault(schemas, {})
         self._open: list[str] = []
         self._visited: set[str] = set()

@@ -34,7 +34,8 @@ class NotStrict(Exception):
 
 def strict(tool: Tool, schema: Schema) -> Schema:
     """`schema` is the tool's portable one."""
-    in_body, updates = set(schema["properties"]), False
+    in_body = set(schema["properties"])
+    updates = False
     if isinstance(tool, EndpointTool):
         in_body = {name for name, argument in tool.layout.arguments.items() if argument.parameter is None}
         updates = tool.operation.method in ("PATCH", "PUT") or tool.operation.path.rstrip("/").endswith("}")

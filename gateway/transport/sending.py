@@ -27,7 +27,9 @@ class Transport:
     def __init__(
         self, api: ApiSettings, own: httpx.AsyncBaseTransport | None = None, auth: httpx.Auth | None = None
     ) -> None:
-        self._api, self._own, self._auth = api, own, auth
+        self._api = api
+        self._own = own
+        self._auth = auth
         self._by_origin: dict[tuple[str, bytes], httpx.AsyncBaseTransport] = {}
 
     async def send(

@@ -85,8 +85,10 @@ class ChatReader:
 
     def _add_call(self, piece: JsonObject, position: int | None) -> None:
         function = piece.get("function") or {}
-        index, call_id = piece.get("index", position), str(piece.get("id") or "")
-        name, arguments = str(function.get("name") or ""), function.get("arguments")
+        index = piece.get("index", position)
+        call_id = str(piece.get("id") or "")
+        name = str(function.get("name") or "")
+        arguments = function.get("arguments")
         fragment = "" if arguments is None else stringified(arguments)
         draft = self._candidate(index, call_id)
         if draft is None and not (call_id or name or fragment):

@@ -49,7 +49,8 @@ class Endpoint:
 
     def refused(self, status: int | None, error: Json, model: str) -> ModelError:
         """Explains an error reply, or with no status an error inside a stream."""
-        everything, said = compact(error), self._quote(_message(error))
+        everything = compact(error)
+        said = self._quote(_message(error))
         if status == 401 or _BAD_KEY.search(everything):
             # Vendors quote part of a wrong key, so their words are left out.
             problem = "rejected the key. Check" if self.key else "needs a key. Set"

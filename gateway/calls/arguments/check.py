@@ -70,7 +70,8 @@ class Checker:
 
 
 def _checked(tool: Tool, given: JsonObject, validator: Validator) -> tuple[JsonObject, list[str]]:
-    schemas, required = tool.schema["properties"], tool.schema.get("required", ())
+    schemas = tool.schema["properties"]
+    required = tool.schema.get("required", ())
     layout = tool.layout.arguments if isinstance(tool, EndpointTool) else None
     arguments: JsonObject = {}
     faults = [f"{name}: is required." for name in required if name not in given]

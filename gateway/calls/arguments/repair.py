@@ -16,7 +16,8 @@ _MAX_GUESSES = 2_000
 class Repair:
     def __init__(self, validator: Validator, *, in_url: bool) -> None:
         """`in_url` is for parameters, which cannot carry null, and where `7` and `"7"` look the same."""
-        self._validator, self._in_url = validator, in_url
+        self._validator = validator
+        self._in_url = in_url
         self._guesses = 0
 
     def mended(self, value: Json, schema: Schema) -> Json:
@@ -28,7 +29,8 @@ class Repair:
         if isinstance(value, dict):
             value = self._mended_object(value, schema)
         elif isinstance(value, list) and (schema.get("items") or "prefixItems" in schema):
-            first, rest = schema.get("prefixItems", ()), schema.get("items") or {}
+            first = schema.get("prefixItems", ())
+            rest = schema.get("items") or {}
             value = [self.mended(item, first[i] if i < len(first) else rest) for i, item in enumerate(value)]
         return self._mended_variant(value, schema["anyOf"]) if "anyOf" in schema else value
 

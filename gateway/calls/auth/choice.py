@@ -58,7 +58,8 @@ def required_as_parameters(api: Api, operation: Operation) -> list[SecuritySchem
 
 class _Chooser:
     def __init__(self, api: Api, headers: frozenset[str], *, signing_in: bool) -> None:
-        self._api, self._signing_in = api, signing_in
+        self._api = api
+        self._signing_in = signing_in
         self._headers = dict.fromkeys(headers, "") | {k.lower(): v for k, v in api.settings.headers.items()}
 
     def best(self, options: list[Requirement]) -> list[Choice]:

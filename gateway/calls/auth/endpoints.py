@@ -17,7 +17,9 @@ class Endpoints:
     """The configuration decides, then the spec's flow, then the scheme's discovery document."""
 
     def __init__(self, api: Api, scheme: SecurityScheme, grant: str, exchange: Exchange) -> None:
-        self._api, self._scheme, self._exchange = api, scheme, exchange
+        self._api = api
+        self._scheme = scheme
+        self._exchange = exchange
         self._credentials = credentials_for(api, scheme)
         self._flow = scheme.flows.get(grant, OAuthFlow())
         self.metadata: JsonObject = {}

@@ -22,7 +22,8 @@ _EARLY_SECONDS = 30
 
 class Exchange:
     def __init__(self, transport: Transport, timeout: float) -> None:
-        self._transport, self._timeout = transport, timeout
+        self._transport = transport
+        self._timeout = timeout
 
     async def __call__(self, request: Request) -> Response:
         response = await self._send(request)

@@ -31,7 +31,9 @@ class OAuthClient:
     def __init__(
         self, api: Api, scheme: SecurityScheme, grant: str, exchange: Exchange, secrets: Secrets
     ) -> None:
-        self._grant, self._exchange, self._secrets = grant, exchange, secrets
+        self._grant = grant
+        self._exchange = exchange
+        self._secrets = secrets
         self._credentials = credentials_for(api, scheme)
         self.endpoints = Endpoints(api, scheme, grant, exchange)
 
@@ -85,7 +87,8 @@ class OAuthClient:
 
 
 def _token(reply: JsonObject, client_id: str | None, refresh_url: str, old_refresh: str | None) -> Token:
-    access, refresh = reply["access_token"], reply.get("refresh_token")
+    access = reply["access_token"]
+    refresh = reply.get("refresh_token")
     return Token(
         access,
         renewal_time(access, reply.get("expires_in")),

@@ -22,7 +22,9 @@ from gateway.transport.sending import Transport
 
 class Signer:
     def __init__(self, api: Api, transport: Transport, secrets: Secrets, timeout: float) -> None:
-        self._api, self._secrets, self._exchange = api, secrets, Exchange(transport, timeout)
+        self._api = api
+        self._secrets = secrets
+        self._exchange = Exchange(transport, timeout)
         self._choices: dict[tuple[Operation, frozenset[str]], list[Choice]] = {}
         self._sources: dict[object, TokenSource] = {}
         self.browser_schemes = [

@@ -32,7 +32,10 @@ class TokenSource:
         refresh: Callable[[Token], Awaitable[Token]] | None = None,
     ) -> None:
         """`key` must differ for each address and identity. Without `obtain`, only a person can sign in."""
-        self._key, self._secrets, self._obtain, self._refresh = key, secrets, obtain, refresh
+        self._key = key
+        self._secrets = secrets
+        self._obtain = obtain
+        self._refresh = refresh
         self._token: Token | None = None
         self._rejected: str | None = None
         self._saved = True

@@ -96,7 +96,8 @@ def _parts(value: Json, content: Content) -> Iterator[tuple[str | None, File]]:
         yield from ((None, _part(None, item, _PLAIN)) for item in styles.present(value))
         return
     for name, field in _fields(value):
-        encoding, items = content.encodings.get(name, _PLAIN), styles.present(field)
+        encoding = content.encodings.get(name, _PLAIN)
+        items = styles.present(field)
         if encoding.style and not any(isinstance(item, File) for item in items):
             yield from (
                 (key, File(text.encode())) for key, text in styles.pairs(name, field, encoding.style, str)
@@ -119,7 +120,8 @@ def _part(name: str | None, value: Json, encoding: Encoding) -> File:
 
 def _multipart(parts: list[tuple[str | None, File]], media_type: str) -> tuple[bytes, str]:
     """The boundary is a hash of the parts: none can contain it, and equal requests stay equal."""
-    digest, blocks = hashlib.sha256(), []
+    digest = hashlib.sha256()
+    blocks = []
     for name, part in parts:
         head = ""
         if name is not None:

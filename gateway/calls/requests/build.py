@@ -19,7 +19,9 @@ from gateway.tools.endpoint import EndpointTool
 
 class Builder:
     def __init__(self, tool: EndpointTool) -> None:
-        self._tool, self._operation, self._layout = tool, tool.operation, tool.layout.arguments
+        self._tool = tool
+        self._operation = tool.operation
+        self._layout = tool.layout.arguments
         path, self._fixed_query = paths.split_key(tool.operation.path)
         # Odd entries are variables, and even ones the text between them.
         self._path = [

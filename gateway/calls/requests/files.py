@@ -29,7 +29,8 @@ class File(Struct, frozen=True):
 class Uploads:
     def __init__(self, folders: Sequence[str] | None, faults: list[str]) -> None:
         """A path must be inside one of `folders`, unless that is None. Bad values are added to `faults`."""
-        self._folders, self._faults = folders, faults
+        self._folders = folders
+        self._faults = faults
 
     def read(self, value: Json, schemas: Sequence[Schema], place: str) -> Json:
         """The value, with a `File` wherever one of the schemas takes it as one."""

@@ -27,11 +27,9 @@ class Parameters:
         allows_empty_path: bool,
     ) -> None:
         """`check_names` is asked about every name that comes from a value, and not from the spec."""
-        self._operation, self._check_names, self._allows_empty_path = (
-            operation,
-            check_names,
-            allows_empty_path,
-        )
+        self._operation = operation
+        self._check_names = check_names
+        self._allows_empty_path = allows_empty_path
         self.path: dict[str, str] = {}
         self.query: list[styles.Pair] = []
         self.querystring = ""

@@ -21,7 +21,8 @@ async def present(
     result: Result, limit: int, secrets: Secrets, keep: Callable[[bytes], Awaitable[str | None]]
 ) -> None:
     """Sets `text`. `keep` stores a whole JSON value and gives its handle, or None if it cannot."""
-    head, value = _head(result), result.data
+    head = _head(result)
+    value = result.data
     if result.kind in ("binary", "empty"):
         result.text = compact(_fitted(head, limit))
         return

@@ -131,8 +131,11 @@ class _Run(TreeInterpreter):
     def __init__(self, root: Json, text_nodes: set[int]) -> None:
         super().__init__(Options())
         self._library = _Functions()
-        self._root, self._text_nodes = root, text_nodes
-        self._steps, self._bytes, self._measured = 200_000, 1_000_000, False
+        self._root = root
+        self._text_nodes = text_nodes
+        self._steps = 200_000
+        self._bytes = 1_000_000
+        self._measured = False
         self._testing = False
         self._right_operands: set[int] = set()
         self._found: set[int] = set()  # nodes that met a field, or a value of their own type

@@ -28,10 +28,13 @@ def read(response: Response) -> Result:
     if not response.body:
         return result
     declared = response.headers.get("content-type", "").lower()
-    body, streams = response.body.removeprefix(codecs.BOM_UTF8), is_stream(response)
+    body = response.body.removeprefix(codecs.BOM_UTF8)
+    streams = is_stream(response)
     if not streams and ("json" in declared or _CONTAINER_START.match(body)):
         with suppress(ValueError):
-            result.data, result.kind, result.content = _decoded(body), "json", body
+            result.data = _decoded(body)
+            result.kind = "json"
+            result.content = body
             return result
     text = _as_text(body, declared, result.media_type)
     if text is None:
@@ -62,7 +65,9 @@ def of_value(value: object) -> Result:
 
 
 def _set_json(result: Result, value: Json) -> None:
-    result.data, result.kind, result.content = value, "json", jsontext.encode(value)
+    result.data = value
+    result.kind = "json"
+    result.content = jsontext.encode(value)
 
 
 def _decoded(text: bytes) -> Json:

@@ -153,7 +153,8 @@ class _Copy:
     ) -> None:
         self.level = level
         self.shortened: set[str] = set()
-        self._source, self._path = source, path
+        self._source = source
+        self._path = path
         self._room = limit
         self._looks = 2 * limit + 4 * _WIDE  # dropped fields take time but no room
         self._dropped: dict[str, None] = {}
@@ -210,7 +211,8 @@ class _Copy:
         """`depth` counts from the row or wrapper that holds the value; `path` leads on to the rows."""
         if path == ():
             self._spend(2)
-            self._all_rows, self._rows = value, type(value)()
+            self._all_rows = value
+            self._rows = type(value)()
             return self._rows
         if isinstance(value, str):
             if len(value) > self.level.chars + 20:

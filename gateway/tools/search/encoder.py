@@ -22,7 +22,8 @@ _MOST_TOKENS = 96
 class Encoder:
     def __init__(self) -> None:
         try:
-            weights, vocabulary = _fetch("onnx/model_quantized.onnx"), _fetch("tokenizer.json")
+            weights = _fetch("onnx/model_quantized.onnx")
+            vocabulary = _fetch("tokenizer.json")
             with native_code():
                 self._load(weights, vocabulary)
         except Exception as error:  # the three libraries share no narrower base class

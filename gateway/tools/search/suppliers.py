@@ -19,7 +19,8 @@ _PLACEHOLDER = re.compile(r"\{([^}]*)\}")
 
 class Suppliers:
     def __init__(self, tools: Sequence[Tool], entries: Sequence[Entry]) -> None:
-        self._tools, self._entries = tools, entries
+        self._tools = tools
+        self._entries = entries
         self._by_path: dict[str, int] = {}
         self._by_noun: dict[Phrase, list[int]] = defaultdict(list)
         for number, (tool, entry) in enumerate(zip(tools, entries, strict=True)):
