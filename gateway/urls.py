@@ -11,6 +11,11 @@ def is_url(text: str) -> bool:
     return text[:8].lower().startswith(("http://", "https://"))
 
 
+def with_scheme(address: str) -> str:
+    """A proxy is often written as just `host:port`."""
+    return address if "://" in address else f"http://{address}"
+
+
 def origin(url: str) -> str:
     """`scheme://host[:port]`, spelt one way. Empty for anything but a well-formed HTTP address."""
     try:

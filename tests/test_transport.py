@@ -116,6 +116,19 @@ async def test_trouble_with_a_proxy_is_named_and_leaves_no_write_in_doubt(call, 
             assert SECRET not in result.text
 
 
+async def test_a_malformed_proxy_is_named(call, closed_url):
+    result = await call(closed_url, proxy="http://[::1:3128")
+    assert result.outcome == "invalid"
+    assert "Write it like http://host:3128" in result.text
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+async def test_a_proxys_password_is_hidden_when_it_is_echoed(call, closed_url, scheme):
+    with Server(lambda got: {"password": SECRET}) as proxy:
+        result = await call(closed_url, proxy=proxy.url.replace("http://", f"{scheme}a:{SECRET}@"))
+    assert result.data == {"password": "[hidden]"}
+
+
 async def test_a_lost_reply_is_not_resent_and_no_cookie_is_kept(tmp_path):
     def answer(got):
         return HANG_UP if got.method == "PUT" else Reply({}, headers={"Set-Cookie": "a=1"})

@@ -9,7 +9,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from gateway.config.settings import ApiSettings, Tls, need
 from gateway.errors import ConfigError
-from gateway.urls import origin
+from gateway.urls import origin, with_scheme
 
 _IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
 _MAX_HEADER_BYTES = 65_536
@@ -38,7 +38,7 @@ def _proxy(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:
         address = getproxies().get(url.scheme) or getproxies().get("all")
     if not address:
         return None
-    address = address if "://" in address else f"http://{address}"
+    address = with_scheme(address)
     if not origin(address):
         raise ConfigError(
             "The proxy is not an HTTP proxy, and SOCKS is not supported. "

@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from gateway.calls.secrets import Secrets, basic, is_sensitive
 from gateway.config.settings import Credentials, Settings, Unset
 from gateway.jsontext import Json
+from gateway.urls import with_scheme
 
 _VARIABLES = ("TOKEN", "API_KEY", "PASSWORD", "MODEL_KEY", "SERVE_TOKEN")
 _LOGIN_SECRET = re.compile(r"pass|pwd|pin|otp|^pw$|^code$", re.IGNORECASE)
@@ -25,7 +27,8 @@ def known_secrets(settings: Settings, key_headers: frozenset[str]) -> Secrets:
     for api in settings.apis.values():
         secrets.add_named(api.headers, key_headers)
         secrets.add_named(api.bind)
-        secrets.add(unquote(urlsplit(api.proxy or "").password or ""))
+        with suppress(ValueError):  # a malformed proxy is reported by the call that needs it
+            secrets.add(unquote(urlsplit(with_scheme(api.proxy or "")).password or ""))
         for credentials in (api.auth, *api.auth.schemes.values()):
             _add_credentials(secrets, credentials)
         secrets.keep_all()
