@@ -71,12 +71,13 @@ async def test_query_and_cookie_values_read_back_beside_credentials_and_bound_va
             given = {"many": [a, b], "deep": {a: b}, "json": {a: c}, "light": c, "c": a}
             _, request = await wire.attempt(gateway, given)
             assert request.path == "/x"
+            deep, in_json = ("7", "7") if a == "owner" else (b, c)  # a key is bound at any depth
             assert request.query == [
                 ("owner", "7"),
                 ("many", a),
                 ("many", b),
-                (f"deep[{a}]", b),
-                ("json", json.dumps({a: c}, separators=(",", ":"), ensure_ascii=False)),
+                (f"deep[{a}]", deep),
+                ("json", json.dumps({a: in_json}, separators=(",", ":"), ensure_ascii=False)),
                 ("light", unquote(c)),
                 ("key", "the-key"),
             ]
