@@ -69,6 +69,7 @@ def test_with_no_name_the_first_vendor_with_a_key_is_picked(monkeypatch):
 
 def test_with_no_key_the_embedded_model_is_picked_or_the_choices_are_listed(monkeypatch):
     monkeypatch.setattr("gateway.agent.models.local.is_installed", lambda: True)
+    monkeypatch.setattr("gateway.agent.models.local.model.is_installed", lambda: True)
     assert resolve_model(None, None).provider == "local"
     monkeypatch.setattr("gateway.agent.models.local.is_installed", lambda: False)
     with pytest.raises(ConfigError, match=r"OPENAI_API_KEY.*ollama.*--model-url.*\[local\]"):
