@@ -1,4 +1,4 @@
-# The demo shop. Start it with `python -m gateway.demo`, then try `gateway tools` or `gateway chat`.
+# The demo shop. Start it with `gateway demo --serve 8000`, then try `gateway tools` or `gateway chat`.
 # Paths are relative to this file. ${NAME} reads the environment, and ${NAME:-text} has a default.
 # Only apis.NAME.spec is required. docs/configuration.md has every key.
 apis:

@@ -8,6 +8,7 @@ from gateway.agent.events import Answer, Event
 from gateway.calls.background import LoopThread, run_on
 from gateway.calls.gateway import Gateway
 from gateway.calls.results.result import Result
+from gateway.tools.tool import Tool
 
 T = TypeVar("T")
 
@@ -20,6 +21,10 @@ class BlockingGateway:
         self._thread: LoopThread | None = None
         self.manifest = self.gateway.manifest
         self.search = self.gateway.search
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.gateway.tools
 
     def __enter__(self) -> Self:
         try:

@@ -66,6 +66,10 @@ class ContextOverflow(ModelError):
         self.context_tokens = context_tokens
 
 
+def how_to_install(extra: str) -> str:
+    return f'From a clone, run pipx install --force ".[{extra}]", or the same with uv tool or pip.'
+
+
 def did_you_mean(wrong: str, choices: Iterable[str], limit: int = 3) -> str:
     """A sentence with the nearest valid names and a leading space, or nothing when none is near."""
     from difflib import get_close_matches

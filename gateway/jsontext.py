@@ -14,6 +14,10 @@ decode = msgspec.json.Decoder().decode
 """Raises ValueError on bad JSON, and RecursionError on very deep JSON."""
 
 
+decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
+"""For a value that is only to be encoded again. Decimals stay as text, since a float holds only 17 digits."""
+
+
 def compact(value: Json) -> str:
     return encode(value).decode()
 

@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: Shop
   version: 1.0.0
-  description: A wholesaler of coffee and tea, with prices in euros. `python -m gateway.demo` runs it.
+  description: A wholesaler of coffee and tea, with prices in euros. `gateway demo --serve 8000` runs it.
 servers:
   - url: http://127.0.0.1:8000
 security:

@@ -129,7 +129,7 @@ def kept_files(cache):
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    with pytest.raises(ConfigError, match=r'pip install "\.\[local\]"'):
+    with pytest.raises(ConfigError, match=r'pipx install --force "\.\[local\]"'):
         LocalModel(None)
 
 

@@ -95,3 +95,11 @@ async def test_a_name_inside_another_word_masks_nothing(tmp_path):
         assert (await gateway.call("listItems")).data == {"valid": "valid: 1"}
         await gateway.call("listItems", {"page": "x"})
         assert (await trail(gateway))[-1].detail.startswith("Invalid arguments")
+
+
+@pytest.mark.parametrize("other", ['"card_number":"1"', r'"name":"\u00e9"', '"key":"long-secret-value"'])
+async def test_a_decimal_keeps_every_digit_when_the_rest_is_rewritten(tmp_path, other):
+    answer = in_turn(typed(f'{{"total":12345678901234567.89,{other}}}', "application/json"))
+    async with depot(tmp_path, answer, auth={"token": "long-secret-value"}, **MASK) as (gateway, _):
+        result = await gateway.call("listItems")
+    assert '"total":12345678901234567.89' in result.text and b"12345678901234567.89" in result.content

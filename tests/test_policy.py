@@ -25,7 +25,7 @@ async def test_a_write_is_refused_with_nobody_to_ask(tmp_path, name, arguments):
     async with depot(tmp_path) as (gateway, server):
         result = await gateway.call(name, arguments)
     assert (result.outcome, server.requests) == ("refused", [])
-    assert "--yes" in result.text
+    assert "approver=" in result.text
 
 
 @pytest.mark.parametrize("verdict", [False, None, "no", "yes", 1])

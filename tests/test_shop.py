@@ -101,7 +101,9 @@ def test_each_shop_has_its_own_state(shop):
 
 
 def test_runs_alone():
-    with subprocess.Popen([sys.executable, "-m", "gateway.demo", "0"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "gateway", "demo", "--serve", "0"], stdout=subprocess.PIPE
+    ) as process:
         try:
             url = re.search(r"http://\S+", process.stdout.readline().decode())[0]
             assert httpx.get(f"{url}/orders/7", headers={"X-API-Key": API_KEY}).json()["status"] == "shipped"
@@ -110,7 +112,7 @@ def test_runs_alone():
 
 
 def test_a_busy_port_gets_one_line(shop):
-    command = [sys.executable, "-m", "gateway.demo", str(shop.base_url.port)]
+    command = [sys.executable, "-m", "gateway", "demo", "--serve", str(shop.base_url.port)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2
     assert done.stderr.endswith("Choose another port.\n")

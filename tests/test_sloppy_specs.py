@@ -30,6 +30,7 @@ def taking(body, **more):
         ),
         (fields(["id"], id={"anyOf": [READ_ONLY, {"type": "null"}]}, a=TEXT), {"a": "x"}, {"a": "x"}),
         (fields(["id"], id=READ_ONLY), {}, {}),
+        (fields(a={"not": {"oneOf": [{"type": "integer"}, {"type": "number"}]}}), {"a": 1}, {"a": 1}),
         (fields(a={"not": {"$ref": "#/missing"}}), {"a": "x"}, {"a": "x"}),
     ],
 )

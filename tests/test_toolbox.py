@@ -99,6 +99,11 @@ async def test_a_follow_up_finds_the_tools_of_what_was_just_discussed(tmp_path):
     assert last["tools"][: len(first["tools"])] == first["tools"]
 
 
+async def test_a_follow_up_finds_its_subject_when_no_call_was_made(tmp_path):
+    _, last = await converse(tmp_path, [say("Which one?"), say("Closed.")], "list tickets", "now close it")
+    assert "close_ticket" in offered(last)
+
+
 async def test_tools_shrink_to_the_context_over_a_long_conversation(tmp_path):
     messages = [f"move {thing} 1" for thing in THINGS]
     requests = await converse(

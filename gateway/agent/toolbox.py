@@ -17,6 +17,7 @@ from gateway.tools.tool import Tool
 T = TypeVar("T")
 _CANDIDATES = 24
 _LEADERS = 3
+_MOST_FOUND = 128  # a server at a URL may be a proxy for a vendor with that limit
 # The schema and description sizes of a likely tool, and of a possible one.
 _ROOMY, _TIGHT = (1_500, 240), (520, 110)
 _MAP_BYTES = 600
@@ -74,12 +75,13 @@ class Toolbox:
             self._want(name)
         self._evict()
 
-    def offer_for(self, message: str, recent: Iterable[str]) -> None:
-        """`recent` are the tools that were just used, which say what "it" is in "now close it"."""
+    def offer_for(self, message: str, recent: Iterable[str], previous: str) -> None:
+        """The tools just used, or else the previous message, say what "it" is in "now close it"."""
         if not self.searches:
             return
         found = self._catalog.search(message, _CANDIDATES)
-        if subject := " ".join(tool.summary for name in recent if (tool := self._catalog.tools.get(name))):
+        used = " ".join(tool.summary for name in recent if (tool := self._catalog.tools.get(name)))
+        if subject := used or previous:
             related = self._catalog.search(f"{message} {message} {subject}", _CANDIDATES)
             found = _interleaved([found, related])
         room = self._budget.matches
@@ -167,7 +169,7 @@ class Toolbox:
         while (
             self.searches
             and len(self._last_wanted) > 1
-            and (self.size > self._budget.tools or len(self._offered) > self._most)
+            and (self.size > self._budget.tools or len(self._offered) > min(self._most, _MOST_FOUND))
         ):
             name = min(self._last_wanted, key=self._last_wanted.__getitem__)
             del self._last_wanted[name], self._offered[name], self._sizes[name]

@@ -18,7 +18,7 @@ from gateway.agent.toolbox import Toolbox
 from gateway.calls.results.result import Result
 from gateway.calls.scope import Scope
 from gateway.errors import ContextOverflow, ModelError, StoreError
-from gateway.jsontext import JsonObject, canonical
+from gateway.jsontext import JsonObject, canonical, stringified
 from gateway.store import results
 
 if TYPE_CHECKING:
@@ -122,7 +122,9 @@ class Turn:
             )
             agent.toolbox.restore(agent.conversation.tools)
         self._toolbox = agent.toolbox
-        self._toolbox.offer_for(self._message, history.recent_tools(self._messages))
+        asked = [message["content"] for message in self._messages if message["role"] == "user"]
+        previous = next((text for text in reversed(asked) if text != self._message), "")
+        self._toolbox.offer_for(self._message, history.recent_tools(self._messages), stringified(previous))
 
     async def _ask_model(self) -> AsyncGenerator[Event]:
         history_room = self._budget.request

@@ -36,9 +36,10 @@ async def authorise(
     if scope.approver is None:
         if repeats := scope.writes.get(digest):
             raise Refusal(_REPEATS[repeats])
+        way = "approver= or yes=True" if scope.via == "library" else "--yes"
         raise Refusal(
             f"{tool} changes data and needs approval, but nobody can be asked, so it was not sent. "
-            "The operator can allow it with --yes, or with `approve` in the configuration."
+            f"The operator can allow it with {way}, or with `approve` in the configuration."
         )
     scope.asking = scope.asking or asyncio.Lock()
     with ExitStack() as clocks:

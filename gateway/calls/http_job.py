@@ -106,7 +106,8 @@ class HttpJob(Job):
         except TransportFault as fault:
             if self._delivery.in_doubt:
                 return Result("unknown", UNKNOWN.format(fault))
-            return Result("failed", f"The call to {origin(request.url)} failed: {fault}.")
+            fix = " Check the address, and that the server runs." if fault.passing and not fault.sent else ""
+            return Result("failed", f"The call to {origin(request.url)} failed: {fault}.{fix}")
         result = await self._concluded(request, response)
         if not self._writes and result.ok and result.kind == "json":
             self._mask_with_paging(result, response.url, arguments)

@@ -10,11 +10,10 @@ from gateway.cli.options import (
     DEFAULT_SOURCE,
     ApiOptions,
     Source,
-    Yes,
     run,
     warn_of_unused_credentials,
 )
-from gateway.cli.output import check_writable, show, show_json, tell, write_file
+from gateway.cli.output import STDOUT, check_writable, show, show_json, tell, write_file
 from gateway.errors import UsageError
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def call(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the body here.")
     ] = None,
-    yes: Yes = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Approve the writes that a Python tool makes.")] = False,
     *,
     api: ApiOptions,
 ) -> None:
@@ -83,13 +82,13 @@ def _report(result: "Result", output: Path | None, verbose: bool) -> None:
         write_file(output, result.content)
         tell(f"Wrote {len(result.content):,} bytes to {output}", "dim")
     elif result.kind == "json":
-        show_json(indented(result.content, indent=2) if sys.stdout.isatty() else result.content)
-    elif result.kind == "binary" and sys.stdout.isatty():
+        show_json(indented(result.content, indent=2) if STDOUT.isatty() else result.content)
+    elif result.kind == "binary" and STDOUT.isatty():
         tell(f"{len(result.content):,} bytes of {result.media_type or 'data'}. Save them with -o FILE.")
     elif result.kind == "binary":
-        sys.stdout.buffer.write(result.content)
+        STDOUT.buffer.write(result.content)
     elif result.kind != "empty":
-        needs_line_break = sys.stdout.isatty() and not result.data.endswith("\n")
+        needs_line_break = STDOUT.isatty() and not result.data.endswith("\n")
         show(result.data, end="\n" if needs_line_break else "")
     elif result.ok and result.status and not verbose:
         tell(f"{result.status}, with no body", "dim")

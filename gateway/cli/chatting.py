@@ -1,5 +1,7 @@
 """The commands that talk to a model: demo, chat and ask."""
 
+import gc
+import time
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, Exit, Option
@@ -13,6 +15,8 @@ from gateway.cli.options import (
     run,
     warn_of_unused_credentials,
 )
+from gateway.cli.output import show
+from gateway.errors import UsageError
 
 if TYPE_CHECKING:
     from gateway.calls.gateway import Gateway
@@ -29,6 +33,9 @@ class ConversationOptions(NamedTuple):
 def demo(
     question: Annotated[str | None, Argument(metavar="[QUESTION]", help="Answer this and leave.")] = None,
     as_json: AsJson = False,
+    serve: Annotated[
+        int | None, Option(metavar="PORT", min=0, max=65535, help="Only run the shop, until Ctrl-C.")
+    ] = None,
     *,
     agent: ModelOptions,
     api: ApiOptions,
@@ -39,7 +46,14 @@ def demo(
     """
     from gateway.demo.shop import API_KEY, SPEC_PATH, running_shop
 
-    with running_shop() as url:
+    if as_json and question is None:
+        raise UsageError("--json prints one answer, so it needs a QUESTION.")
+    with running_shop(serve or 0) as url:
+        if serve is not None:
+            show(f"The shop is at {url} and its API key is {API_KEY}. Ctrl-C stops it.")
+            gc.enable()
+            while True:
+                time.sleep(3600)
         api = api._replace(base_url=api.base_url or url)
         gateway = api.load(str(SPEC_PATH), yes=agent.yes, auth={"api_key": API_KEY})
         _talk(gateway, "demo", question, agent, ConversationOptions(no_store=True), as_json, api.verbose)
@@ -61,7 +75,7 @@ def chat(
 
 def ask(
     source: Source,
-    question: Annotated[str, Argument(metavar="QUESTION")],
+    question: Annotated[str | None, Argument(metavar="QUESTION", help="In your own words.")] = None,
     as_json: AsJson = False,
     *,
     agent: ModelOptions,
@@ -72,6 +86,8 @@ def ask(
 
     Example: gateway ask config.yaml 'Has order 7 shipped?'
     """
+    if question is None:
+        raise UsageError("ask needs a SOURCE and a QUESTION: gateway ask config.yaml 'Has order 7 shipped?'")
     _talk(api.load(source, yes=agent.yes), "ask", question, agent, conversation, as_json, api.verbose)
 
 

@@ -1,5 +1,6 @@
 """The commands that look at an API without calling it: export, tools, check and init."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -48,6 +49,11 @@ def export(
     from gateway.tools.formats import manifest
 
     gateway = api.load(source)
+    if output and output.exists():
+        apis = gateway.settings.apis.values()
+        inputs = [source, *(name for entry in apis for name in (entry.spec, *entry.overlays))]
+        if any(os.path.exists(name) and output.samefile(name) for name in inputs):
+            raise UsageError(f"{output} is one of the files that the tools come from. Choose another name.")
     findings: list[Finding] = []
     entries = manifest(gateway.tools, format, strict=strict, full=full, report=findings.append)
     degraded = gateway.catalog.findings

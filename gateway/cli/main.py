@@ -10,7 +10,7 @@ import typer
 
 from gateway.cli import calling, chatting, inspecting, records, serve
 from gateway.cli.options import spread
-from gateway.cli.output import WarningHandler, tell
+from gateway.cli.output import STDOUT, WarningHandler, tell
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -73,7 +73,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT.fileno())
         sys.exit(1)
     finally:
         gc.freeze()  # the process is ending, so there is no need to take a large spec apart

@@ -1,6 +1,7 @@
 """The options that commands share, and the gateway that they describe."""
 
 import gc
+import sys
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from inspect import Signature, signature
@@ -34,9 +35,14 @@ class ApiOptions(NamedTuple):
         list[str] | None, Option("--header", "-H", metavar="'NAME: VALUE'", help="Send this with every call.")
     ] = None
     include: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Only these: 'list*', 'tag:NAME' or 'GET /path/*'.")
+        list[str] | None,
+        Option(
+            metavar="PATTERN", help="Only these tools: 'list*', 'tag:NAME' or 'GET /path/*'. May be repeated."
+        ),
     ] = None
-    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Not these tools.")] = None
+    exclude: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Not these tools. May be repeated.")
+    ] = None
     read_only: Annotated[bool, Option("--read-only", help="Only the tools that read.")] = False
     verbose: Verbose = False
 
@@ -54,6 +60,8 @@ class ApiOptions(NamedTuple):
             read_only=self.read_only,
             **options,
         )
+        if gateway.settings.python_tools:
+            sys.stdout = sys.stderr
         if "auth" not in options and (warning := ignored_config_warning(source)):
             warn(warning)
         for spec in (api.spec for api in gateway.catalog.apis):

@@ -10,6 +10,8 @@ from pathlib import Path
 from gateway.errors import UsageError
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+STDOUT = sys.stdout
+"""Kept for results. `sys.stdout` goes to stderr when there are Python tools, which may print."""
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _STYLES = {"dim": "2", "bold": "1", "red": "31", "green": "32", "yellow": "33"}
 
@@ -20,14 +22,14 @@ def safe(text: str) -> str:
 
 
 def show(text: str, end: str = "\n") -> None:
-    print(safe(text), end=end, flush=True)
+    print(safe(text), end=end, file=STDOUT, flush=True)
 
 
 def show_json(text: bytes) -> None:
     # JSON escapes the other control characters by itself.
     text = _C1_CONTROL.sub(lambda found: safe(found[0].decode()).encode(), text).replace(b"\x7f", rb"\u007f")
-    sys.stdout.buffer.writelines((text, b"" if text.endswith(b"\n") else b"\n"))
-    sys.stdout.buffer.flush()
+    STDOUT.buffer.writelines((text, b"" if text.endswith(b"\n") else b"\n"))
+    STDOUT.buffer.flush()
 
 
 def tell(text: str, style: str | None = None) -> None:
@@ -51,14 +53,14 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     cells = [[" ".join(safe(cell).split()) for cell in row] for row in (heading, *rows)]
     widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    if sys.stdout.isatty():
-        width = os.get_terminal_size().columns
+    if STDOUT.isatty():
+        width = os.get_terminal_size(STDOUT.fileno()).columns
         starts = [len(line) - len(row[-1]) for line, row in zip(lines, cells, strict=True)]
         lines = [
             line if len(line) <= width else line[: max(width - 1, start)] + "…"
             for line, start in zip(lines, starts, strict=True)
         ]
-    print("\n".join(lines), flush=True)
+    print("\n".join(lines), file=STDOUT, flush=True)
 
 
 def check_writable(path: Path) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from typer import Argument, Option
 
 from gateway.cli.options import AsJson
-from gateway.cli.output import show_json, table, tell
+from gateway.cli.output import show_json, table, tell, warn
 from gateway.errors import UsageError
 
 if TYPE_CHECKING:
@@ -151,6 +151,8 @@ def _with_store(config: str | None, work: "Callable[[Store], Awaitable[T]]") -> 
 
     async def within() -> T:
         settings = load_settings(config or store_config())
+        if config and not settings.store:
+            warn(f"{config} names no store, so this is the default one, which every API shares.")
         store = Store(settings.store, settings.retention)
         try:
             return await work(store)

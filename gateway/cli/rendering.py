@@ -1,12 +1,11 @@
 """Shows the events of a turn: Markdown on a terminal, and plain text in a pipe."""
 
-import sys
 import time
 from typing import TYPE_CHECKING
 
 from gateway.agent.events import Answer, CallFinished, CallStarted, Event, Notice, TextDelta
 from gateway.calls.results.result import Result
-from gateway.cli.output import safe, show, tell, warn
+from gateway.cli.output import STDOUT, safe, show, tell, warn
 from gateway.jsontext import compact
 from gateway.tools.prose import shortened
 
@@ -43,7 +42,7 @@ class LiveMarkdown(PlainText):
         from rich.live import Live
         from rich.spinner import Spinner
 
-        self._console = Console()
+        self._console = Console(file=STDOUT)
         self._pending = ""
         self._spinner = Spinner("dots", style="dim")
         self._live = Live(
@@ -87,7 +86,7 @@ class Renderer:
     def __init__(self, *, verbose: bool, quiet: bool = False) -> None:
         """With `quiet`, the answer's text is left to the caller."""
         self._verbose = verbose
-        self._text = NoText() if quiet else LiveMarkdown() if sys.stdout.isatty() else PlainText()
+        self._text = NoText() if quiet else LiveMarkdown() if STDOUT.isatty() else PlainText()
         self._running = 0
 
     def start(self) -> None:

@@ -48,7 +48,7 @@ def serve(
     agent: ModelOptions,
     api: ApiOptions,
 ) -> None:
-    """Serve the tools over MCP on stdio, or MCP and chat over HTTP.
+    """Serve the tools over MCP, and the chat over HTTP.
 
     Example: gateway serve config.yaml --http 8080
     """
@@ -56,7 +56,7 @@ def serve(
 
     if http is not None and approval == Asker.host:
         raise UsageError("--approval host is for stdio: over HTTP, any program can claim to be a host.")
-    with redirect_stdout(sys.stderr):  # a file of Python tools may print, and stdout is the protocol's
+    with redirect_stdout(sys.stderr):  # and back again, for the SDK, which guards it from then on
         gateway = api.load(source, yes=agent.yes)
     if http is None:
         warn_of_unused_credentials(gateway)

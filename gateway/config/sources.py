@@ -101,7 +101,9 @@ def _from_source(source: str) -> Settings:
                 raise ConfigError(
                     "There is no config.yaml here. Name a spec or a URL, or run `gateway init SOURCE`."
                 )
-            hint = f" For a URL, write http://{source}." if re.match(r"localhost|[\w.-]+:\d+", source) else ""
+            hint = " It comes first, as in `gateway call config.yaml TOOL`." if source.isidentifier() else ""
+            if re.match(r"localhost|[\w.-]+:\d+", source):
+                hint = f" For a URL, write http://{source}."
             raise ConfigError(f"There is no file {source}. Name a spec, a configuration file or a URL.{hint}")
         if (document := _config_document(path)) is not None:
             return read_settings(document, path)

@@ -228,6 +228,8 @@ class Schemas:
                 schema["prefixItems"] = [self._nested(item, depth) for item in value]
         elif key == "not" and (pointer := text(mapping(value).get("$ref"))) and self._target(pointer) is None:
             return  # "anything" in place of what is missing would refuse everything
+        elif key == "not" and "oneOf" in mapping(value):
+            return  # read as anyOf, it would refuse values that fit two variants
         elif key in ONE_SCHEMA and isinstance(value, dict | bool):
             closes = value is False and key in ("items", "additionalProperties")
             schema[key] = False if closes else self._nested(value, depth)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from gateway.config.settings import Retention, need
-from gateway.errors import ConfigError, StoreError
+from gateway.errors import ConfigError, StoreError, how_to_install
 from gateway.store.database import Database, Row, Sqlite
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ def _database_at(location: str | None) -> Database:
     if not location.startswith(("postgres://", "postgresql://")):
         raise ConfigError("`store` must be a file's path or a postgresql:// URL.")
     if find_spec("asyncpg") is None:
-        raise ConfigError("A PostgreSQL store needs the [postgres] extra. Install it.")
+        raise ConfigError(f"A PostgreSQL store needs the [postgres] extra. {how_to_install('postgres')}")
     from gateway.store.postgres import Postgres
 
     return Postgres(location)

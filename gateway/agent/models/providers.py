@@ -8,7 +8,7 @@ from gateway.agent.models.base import Model
 from gateway.agent.models.chat_completions import ChatCompletionsModel
 from gateway.agent.models.responses import ResponsesModel
 from gateway.agent.models.vendors import VENDORS
-from gateway.errors import ConfigError, did_you_mean
+from gateway.errors import ConfigError, did_you_mean, how_to_install
 
 _OLLAMA_PORT = 11434
 # The one vendor whose name is also that of a model which people serve themselves.
@@ -43,7 +43,8 @@ def _first_available() -> Model:
     variables = ", ".join(vendor.key_variable for vendor in VENDORS.values() if vendor.key_variable)
     raise ConfigError(
         f"No model is set up. Set one of {variables}; or pass --model ollama:NAME; or pass --model-url URL "
-        "for any Chat Completions server; or install the [local] extra for the embedded model."
+        "for any Chat Completions server; or install the [local] extra for the embedded model. "
+        + how_to_install("local")
     )
 
 

@@ -27,7 +27,8 @@ def as_object(arguments: Mapping[str, Json] | str | None) -> JsonObject:
         else:
             value = jsontext.decode(_encode_strictly(arguments)) if arguments is not None else None
     except (ValueError, TypeError) as error:
-        raise ArgumentError(f"The arguments are not valid JSON: {error}. Send one JSON object.") from None
+        fix = """Send one JSON object, such as {"id": 7} (in a shell, inside single quotes)."""
+        raise ArgumentError(f"The arguments are not valid JSON: {error}. {fix}") from None
     except RecursionError:
         raise ArgumentError(_TOO_DEEP) from None
     if not isinstance(value, dict | None):

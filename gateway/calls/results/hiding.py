@@ -1,13 +1,13 @@
 """Takes masked fields and secrets out of every part of a result."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import quote, quote_plus
 
 from gateway.calls.mask import Mask
 from gateway.calls.results.result import Result
 from gateway.calls.secrets import HIDDEN, Secrets
-from gateway.jsontext import Json, encode, stringified
+from gateway.jsontext import Json, decode, decode_verbatim, encode, stringified
 from gateway.parsing import collector_paused
 
 _DELIMITERS = {"text/csv": ",", "application/csv": ",", "text/tab-separated-values": "\t"}
@@ -19,8 +19,7 @@ def mask(result: Result, fields: Mask) -> None:
     if not fields.names:
         return
     if result.kind == "json" and fields.may_occur(result.content):
-        with collector_paused():
-            _replace(result, fields.applied(result.data))
+        _rewrite_json(result, fields.applied)
     elif result.kind == "text" and (
         delimiter := fields.delimiter_in(result.data) or _DELIMITERS.get(result.media_type)
     ):
@@ -85,11 +84,15 @@ def _scrub_json(result: Result, secrets: Secrets) -> None:
     if b"\\" in text and (b"\\u" in text or b"\\/" in text):  # one byte is far quicker to look for
         text = encode(result.data)
     if secrets.occurs_in(text):
-        with collector_paused():
-            result.data = secrets.scrubbed(result.data)
-        result.content = encode(result.data)  # even if the value is the same: a repeated key can hold one
+        _rewrite_json(result, secrets.scrubbed)  # even if the value is clean: a repeated key can hold one
 
 
-def _replace(result: Result, data: Json) -> None:
+def _rewrite_json(result: Result, change: Callable[[Json], Json]) -> None:
+    with collector_paused():
+        result.content = encode(change(decode_verbatim(result.content)))
+        result.data = decode(result.content)
+
+
+def _replace(result: Result, data: str) -> None:
     if data != result.data:
-        result.data, result.content = data, encode(data) if result.kind == "json" else data.encode()
+        result.data, result.content = data, data.encode()

@@ -7,7 +7,7 @@ import msgspec
 from gateway.calls.results.paging import page_items
 from gateway.calls.results.result import Result
 from gateway.calls.secrets import Secrets
-from gateway.jsontext import Json, JsonObject, compact, encode, stringified
+from gateway.jsontext import Json, JsonObject, compact, decode_verbatim, encode, stringified
 
 _ROOM_FOR_NOTES = 400
 _LEAST_DATA = 64
@@ -61,7 +61,7 @@ def _whole(result: Result, value: Json, head: JsonObject) -> bytes:
     if result.kind != "json":
         body: bytes = value.encode() if is_bare else encode(value)
     elif b"\\u" in result.content:
-        body = encode(value)  # a letter costs a model less than its escape
+        body = encode(decode_verbatim(result.content))  # a letter costs a model less than its escape
     else:
         body = msgspec.json.format(result.content, indent=-1)  # keeps every digit of every number
     return body if is_bare else encode(head | {"data": msgspec.Raw(body)})

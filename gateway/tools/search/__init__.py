@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from gateway.errors import UsageError
+from gateway.errors import UsageError, how_to_install
 from gateway.parsing import collector_paused
 from gateway.tools.search.entry import describe, resource_path
 from gateway.tools.search.lexicon import Lexicon
@@ -71,7 +71,7 @@ class SearchIndex:
     def embed(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Builds or loads the embeddings, which `search` uses from then on. Safe in a daemon thread."""
         if not semantic_installed():
-            raise UsageError("Search by meaning needs an extra. Install it: pip install 'gateway[semantic]'")
+            raise UsageError(f"Search by meaning needs the semantic extra. {how_to_install('semantic')}")
         with native_code():
             from gateway.tools.search.semantic import SemanticIndex
 

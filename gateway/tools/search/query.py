@@ -47,6 +47,8 @@ class Query(Struct):
     """Whether it holds a proper name, which has to be looked up to get an id."""
     neighbours: set[tuple[str, str]]
     """Pairs of terms that stand side by side."""
+    first: str
+    """The term of its first word that says anything."""
 
 
 def interpret(message: Message, lexicon: Lexicon) -> Query:
@@ -82,6 +84,7 @@ def interpret(message: Message, lexicon: Lexicon) -> Query:
         identified=identified,
         names=bool(message.names),
         neighbours=set(pairwise(map(stem, content))),
+        first=stem(content[0]) if content else "",
     )
 
 

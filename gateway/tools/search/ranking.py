@@ -21,6 +21,7 @@ HEAD = 0.2  # the query covers its path's last noun
 NUMBER = 0.1  # one thing for a singular, a collection for a plural
 IDENTIFIED = 0.15  # it takes the id of the thing that the query identifies
 NEIGHBOURS = 0.1  # two words stand side by side in both
+OWN_VERB = 0.4  # its summary starts with the very verb that asks for a write
 GIVEN_ID = 0.05  # for each id in its path that the query can fill
 MISSING_ID = -0.05  # for each that the query cannot
 DEPTH = -0.02  # for each word of its path
@@ -104,6 +105,7 @@ def _fit(query: Query, said: dict[str, float], entry: Entry, lexicon: Lexicon) -
     fit += NUMBER * (query.many != entry.single and query.action == "read")
     fit += IDENTIFIED * (not query.identified.isdisjoint(entry.keyed))
     fit += NEIGHBOURS * (not query.neighbours.isdisjoint(pairwise(entry.title)))
+    fit += OWN_VERB * (query.action != "read" and entry.title[:1] == [query.first])
     fit += GIVEN_ID * min(entry.ids, query.ids) + DEPRECATED * entry.deprecated
     fit += MISSING_ID * max(entry.ids - query.ids, 0) + DEPTH * len(entry.route)
     return exp(fit)

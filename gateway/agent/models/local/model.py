@@ -13,7 +13,7 @@ from gateway.agent.models.base import Message, Model, Reply
 from gateway.agent.models.chat_completions import ChatCompletionsModel
 from gateway.agent.models.local.files import DEFAULT_NAME, locate, obtain
 from gateway.agent.models.local.schemas import for_grammar
-from gateway.errors import ConfigError, ModelError
+from gateway.errors import ConfigError, ModelError, how_to_install
 from gateway.jsontext import JsonObject
 
 _PACKAGES = ("xllamacpp", "gguf", "huggingface_hub")
@@ -42,9 +42,7 @@ class LocalModel(Model):
     def __init__(self, source: str | None = None) -> None:
         """`source` is `FILE.gguf`, `OWNER/REPO/FILE.gguf` on Hugging Face, or None for the default."""
         if not is_installed():
-            raise ConfigError(
-                'The embedded model needs the local extra. From a clone, run: pip install ".[local]"'
-            )
+            raise ConfigError(f"The embedded model needs the local extra. {how_to_install('local')}")
         self.name = Path(source).stem if source else DEFAULT_NAME
         self.context_tokens = _CONTEXT_TOKENS
         self._file = locate(source)
