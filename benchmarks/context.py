@@ -44,11 +44,7 @@ async def count_across_pages() -> str:
     """A scripted model makes the call that a capable one would, so this measures the gateway alone."""
     with backends.gitea() as gitea:
         issues = backends.seed_issues(gitea)
-        arguments = {"owner": issues.owner, "repo": issues.repo, "state": "all", "limit": 10}
-        expression = "length([?state=='open' && contains(labels[].name, 'bug')])"
-        gather = call(
-            "gateway_all_pages", {"tool": "issueListIssues", "arguments": arguments, "expression": expression}
-        )
+        gather = call("gateway_all_pages", issues.counting_open_bugs)
         with ScriptedModel([gather, say("OK.")]) as model:
             async with Gateway(gitea.url, auth={"token": gitea.env["GATEWAY_TOKEN"]}) as gateway:
                 agent = Agent(gateway, "scripted", model_url=model.url, store=False)

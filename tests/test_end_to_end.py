@@ -67,11 +67,7 @@ def test_kintos_workflow_through_the_chat():
 def test_a_count_over_fifty_pages_of_gitea_puts_only_the_answer_in_the_context():
     with backends.gitea() as gitea:
         issues = backends.seed_issues(gitea)
-        arguments = {"owner": issues.owner, "repo": issues.repo, "state": "all", "limit": 10}
-        expression = "length([?state=='open' && contains(labels[].name, 'bug')])"
-        gather = call(
-            "gateway_all_pages", {"tool": "issueListIssues", "arguments": arguments, "expression": expression}
-        )
+        gather = call("gateway_all_pages", issues.counting_open_bugs)
         with ScriptedModel([gather, say("Counted.")]) as model:
             gateway(
                 "ask", gitea.url, "How many open issues are bugs?", "--model-url", model.url, env=gitea.env

@@ -1,6 +1,7 @@
 """Chooses the tools that a model is offered. Their order stays the same, for the sake of prompt caches."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain, count, zip_longest
 from typing import TypeVar
 
@@ -60,6 +61,7 @@ class Toolbox:
     def size(self) -> int:
         return sum(self._sizes.values())
 
+    @cached_property
     def guide(self) -> str:
         """For the system prompt: how to recover when the first guess at the tools is wrong."""
         if not self.searches:

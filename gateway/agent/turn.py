@@ -17,9 +17,8 @@ from gateway.agent.step import Step
 from gateway.agent.toolbox import Toolbox
 from gateway.calls.results.result import Result
 from gateway.calls.scope import Scope
-from gateway.errors import ContextOverflow, ModelError, StoreError
+from gateway.errors import ContextOverflow, ModelError
 from gateway.jsontext import JsonObject, canonical, stringified
-from gateway.store import results
 
 if TYPE_CHECKING:
     from gateway.agent.agent import Agent
@@ -162,11 +161,8 @@ class Turn:
             self._fit_tools()
 
     async def _keep(self, value: bytes) -> str | None:
-        try:
-            handle = await results.keep(self._pipeline.store, self._scope.caller.owner, value)
-        except StoreError:
-            return None
-        self._toolbox.offer_query()
+        if handle := await self._pipeline.keep(self._scope, value):
+            self._toolbox.offer_query()
         return handle
 
     async def _request(self, messages: list[Message], tools: list[JsonObject]) -> AsyncGenerator[Event]:
@@ -222,7 +218,7 @@ class Turn:
         parts = [self._agent.system_prompt or _PERSONA, _RULES]
         if not self._budget.is_small:
             parts += [_MORE_RULES.format(date.today()), _LAST_WORD if self._stop else ""]
-        return " ".join(filter(None, [*parts, "" if self._stop else self._toolbox.guide()]))
+        return " ".join(filter(None, [*parts, "" if self._stop else self._toolbox.guide]))
 
     def _attributes(self, usage: Usage) -> dict[str, object]:
         return {

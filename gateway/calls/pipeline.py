@@ -210,9 +210,10 @@ class Pipeline:
         scope = attempt.scope
         if not scope.typed:
             limit = scope.result_bytes or self.limits.result_bytes
-            await present(result, limit, attempt.secrets, partial(self._keep, scope))
+            await present(result, limit, attempt.secrets, partial(self.keep, scope))
 
-    async def _keep(self, scope: Scope, value: bytes) -> str | None:
+    async def keep(self, scope: Scope, value: bytes) -> str | None:
+        """Stores a JSON value for the scope's caller, and gives its handle if it can."""
         if scope.enclosing:  # a Python tool reads `data`, so nothing needs storing for it
             return None
         try:

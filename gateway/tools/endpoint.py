@@ -24,6 +24,7 @@ _MAX_BODY_LAYERS = 5_000  # variants of variants multiply
 class EndpointTool(Tool):
     operation: Operation
     allows_empty_path = False
+    _depend_on_bound = (*Tool._depend_on_bound, "paging_inputs")
 
     def __init__(self, name: str, operation: Operation, api: Api) -> None:
         self.name = name
@@ -112,7 +113,7 @@ class EndpointTool(Tool):
         starts = {name: s.get("default", s.get("minimum")) for name, s in self.inputs["properties"].items()}
         return {name: 0 for name, start in starts.items() if start == 0 and "page" in name.lower()}
 
-    @property
+    @cached_property
     def paging_inputs(self) -> dict[str, str]:
         """The arguments that could ask for another page, by their wire names."""
         arguments = self.layout.arguments

@@ -28,6 +28,8 @@ class Tool(ABC):
     """None for a Python tool."""
     bound: frozenset[str] = frozenset()
     """The keys whose values the host sets. A model sees no argument that they match."""
+    _depend_on_bound: tuple[str, ...] = ("schema", "description")
+    """The cached properties that a copy with other bound keys must work out again."""
 
     @cached_property
     @abstractmethod
@@ -85,7 +87,7 @@ class Tool(ABC):
         if bound not in self._variants:
             self._variants[bound] = variant = copy.copy(self)
             variant.bound = bound
-            for stale in ("schema", "description"):
+            for stale in self._depend_on_bound:
                 vars(variant).pop(stale, None)
         return self._variants[bound]
 

@@ -111,6 +111,15 @@ class SeededIssues:
     open_bugs: list
     """The numbers of the issues that are both open and labelled `bug`."""
 
+    @property
+    def counting_open_bugs(self):
+        """The arguments with which `gateway_all_pages` counts those, ten issues a page."""
+        return {
+            "tool": "issueListIssues",
+            "arguments": {"owner": self.owner, "repo": self.repo, "state": "all", "limit": 10},
+            "expression": "length([?state=='open' && contains(labels[].name, 'bug')])",
+        }
+
 
 def seed_issues(gitea, count=500, repo="tracker", bug_every=3, closed_every=4):
     """Makes a repository whose issue N is a `bug` (else a `feature`) or closed when the step divides N."""

@@ -9,6 +9,7 @@ from gateway.agent.models.chat_completions import ChatCompletionsModel
 from gateway.agent.models.responses import ResponsesModel
 from gateway.agent.models.vendors import VENDORS
 from gateway.errors import ConfigError, did_you_mean, how_to_install
+from gateway.urls import origin, same_origin
 
 _OLLAMA_PORT = 11434
 # The one vendor whose name is also that of a model which people serve themselves.
@@ -79,9 +80,10 @@ def _at_vendor(provider: str, name: str, key: str | None) -> Model:
 
 
 def _at_address(name: str, url: str, key: str | None) -> Model:
-    origin = _origin(url)
-    owner = next((provider for provider, vendor in VENDORS.items() if _origin(vendor.url) == origin), None)
-    provider = owner or ("ollama" if origin[2] == _OLLAMA_PORT else "custom")
+    if not (origin(url) and url.isprintable()):
+        raise ConfigError("The model URL is not an HTTP address. Write it like http://127.0.0.1:8080/v1.")
+    owner = next((provider for provider, vendor in VENDORS.items() if same_origin(vendor.url, url)), None)
+    provider = owner or ("ollama" if urlsplit(url).port == _OLLAMA_PORT else "custom")
     prefix, _, rest = name.partition(":")
     if prefix.lower() in VENDORS and (owner == "mistral" or not _SERVED_MISTRAL.fullmatch(name)):
         provider, name = prefix.lower(), rest
@@ -95,16 +97,6 @@ def _at_address(name: str, url: str, key: str | None) -> Model:
         context_tokens=_context_tokens(provider) if owner or provider == "ollama" else None,
         max_tools=vendor.max_tools if vendor else None,
     )
-
-
-def _origin(url: str) -> tuple[str, str, int]:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and url.isprintable():
-            return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        pass
-    raise ConfigError("The model URL is not an HTTP address. Write it like http://127.0.0.1:8080/v1.")
 
 
 def _own_key(provider: str) -> str | None:

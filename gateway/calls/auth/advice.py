@@ -16,10 +16,10 @@ _WAYS_OF_SETTING = {
 }
 
 
-def how_to_supply(api: Api, operation: Operation) -> str:
+def how_to_supply(api: Api, operation: Operation, verb: str = "Set") -> str:
     """Which variable or setting would give this operation a credential."""
     if options := requirements(api, operation) or assumed_requirements(api):
-        return f"Set {_either(hint for option in options for hint in _requirement_hints(api, option))}."
+        return f"{verb} {_either(hint for option in options for hint in _requirement_hints(api, option))}."
     return (
         "The spec says that this operation needs none. To send one anyway, give --header, "
         f"or name its header in {_section(api)}.header."

@@ -25,10 +25,9 @@ def failure(tool: EndpointTool, response: Response, result: Result, *, had_crede
         return f"The API answered {status}, but reported an error." if said_no else None
     said = f"The API answered {status}{_PHRASES.get(status, '')}."
     if response.asks_for_login or (status == 403 and not had_credentials):
-        advice = how_to_supply(tool.api, tool.operation)
         if had_credentials:
-            return f"{said} It rejected the credentials. {advice.replace('Set ', 'Check ', 1)}"
-        return f"{said} No credential was sent. {advice}"
+            return f"{said} It rejected the credentials. {how_to_supply(tool.api, tool.operation, 'Check')}"
+        return f"{said} No credential was sent. {how_to_supply(tool.api, tool.operation)}"
     if status == 404 and (path := tool.api.dropped_path(tool.operation)):
         fix = "If the API is under it, add it to --base-url."
         return f"{said} The base URL replaces the spec's own path, {path}. {fix}"
