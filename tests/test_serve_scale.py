@@ -23,7 +23,7 @@ class Backend:
     """Knows each user by their own key, and answers with that user's data."""
 
     def __init__(self):
-        self.notes, self.on_note = [], lambda: None
+        self.notes, self.on_note = [], lambda text: None
         self.app = web.Application()
         self.app.router.add_route("*", "/{path}", self._answer)
 
@@ -32,8 +32,9 @@ class Backend:
         if request.path == "/rows":
             return web.json_response([{"id": number, "user": int(user)} for number in range(ROWS)])
         if request.method == "POST":
-            self.notes.append((user, (await request.json())["text"]))
-            self.on_note()
+            text = (await request.json())["text"]
+            self.notes.append((user, text))
+            self.on_note(text)
         return web.json_response({"user": int(user or -1)})
 
 
@@ -64,14 +65,22 @@ def store():
 
 
 async def test_two_replicas_serve_200_callers_and_one_is_killed(tmp_path, store, home):
-    backend = Backend()
+    backend, cut_off = Backend(), []
+
+    def kill_before_the_reply(text):
+        sent_by_doomed = int(text.partition("-")[2]) % 2  # `write` approves its odd turns there
+        if sent_by_doomed and len(backend.notes) >= KILL_AT and not cut_off:
+            cut_off.append(text)
+            doomed.process.kill()
+            doomed.process.wait()
+
     async with Loopback(backend.app, host="127.0.0.1") as api, http_session() as session:
         config = configured(tmp_path, str(api.make_url("")), serve=SERVE, store=store)
         with served(config) as doomed, served(config) as survivor:
             urls = [doomed.url, survivor.url]
             wires = [[caller(session, url, number) for url in urls] for number in range(CALLERS)]
             await results_stay_with_their_callers(wires)
-            backend.on_note = lambda: len(backend.notes) == KILL_AT and doomed.process.kill()
+            backend.on_note = kill_before_the_reply
             confirmed = await asyncio.gather(*(write(number, pair) for number, pair in enumerate(wires)))
 
     assert max(Counter(backend.notes).values()) == 1
@@ -89,7 +98,7 @@ async def test_two_replicas_serve_200_callers_and_one_is_killed(tmp_path, store,
         assert recorded[text][0] in ("done", "unknown")
         assert recorded[text][1] == ("shared" if number % 2 else f"user{number}")
     assert {text for text, (outcome, _) in recorded.items() if outcome == "done"} <= applied
-    assert any(recorded[text][0] == "unknown" for text in applied)  # it died with a write under way
+    assert [recorded[text][0] for text in cut_off] == ["unknown"]
     assert "key-of-" not in str(entries)
     assert not list(home.glob("*.db"))
 
