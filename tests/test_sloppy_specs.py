@@ -32,12 +32,32 @@ def taking(body, **more):
         (fields(["id"], id=READ_ONLY), {}, {}),
         (fields(a={"not": {"oneOf": [{"type": "integer"}, {"type": "number"}]}}), {"a": 1}, {"a": 1}),
         (fields(a={"not": {"$ref": "#/missing"}}), {"a": "x"}, {"a": "x"}),
+        (fields(a={"not": {"format": "email"}}), {"a": "x"}, {"a": "x"}),
+        (fields(a={"not": {"allOf": [{"pattern": "("}]}}), {"a": "x"}, {"a": "x"}),
+        (fields(a={"not": {"items": {"$ref": "#/missing"}}}), {"a": ["x"]}, {"a": ["x"]}),
+        (fields(a={"not": fields(["id"], id=READ_ONLY)}), {"a": {}}, {"a": {}}),
+        (fields(a={"if": {"format": "uuid"}, "then": {"minLength": 36}}), {"a": "x"}, {"a": "x"}),
+        (fields(a={"contains": {"format": "uuid"}, "maxContains": 1}), {"a": ["", ""]}, {"a": ["", ""]}),
     ],
 )
 async def test_a_valid_body_is_sent(tmp_path, body, arguments, sent):
     async with depot(tmp_path, document=taking(body)) as (gateway, server):
         assert (await gateway.call("add", arguments)).error is None
     assert server.requests[0].json == sent
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"not": {"items": {"pattern": "^x"}}},
+        {"if": {"maxItems": 1}, "else": {"items": {"const": "y"}}},
+        {"contains": TEXT, "maxContains": 1},
+    ],
+)
+async def test_a_rule_that_can_be_tested_in_full_still_refuses(tmp_path, rule):
+    async with depot(tmp_path, document=taking(fields(a=rule)), yes=True) as (gateway, _):
+        outcomes = [(await gateway.call("add", {"a": a})).outcome for a in (["x", "x"], ["y"])]
+    assert outcomes == ["invalid", "done"]
 
 
 @pytest.mark.parametrize(

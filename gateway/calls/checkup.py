@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from gateway.calls.arguments.ecma import compiled
 from gateway.calls.auth.advice import how_to_supply, unused_credentials
 from gateway.calls.auth.choice import choose
 from gateway.calls.gateway import Gateway
 from gateway.config.settings import Unset
 from gateway.errors import ConfigError
 from gateway.jsontext import encode
+from gateway.spec.ecma import compiled
 from gateway.spec.model import Finding, Level, Schema
 from gateway.spec.walking import subschemas
 from gateway.tools.api import Api

@@ -32,6 +32,8 @@ _HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {
 _RARE = frozenset(
     ("pattern", "prefixItems", "dependentRequired", "examples", "default", "const", "xml")
 ).union(ONE_SCHEMA, SCHEMA_MAPS, NUMERIC)
+_TESTED_BY = {"not": "not", "if": "if", "then": "if", "else": "if", "maxContains": "contains"}
+"""Keywords that refuse a value for passing a test, each with the keyword that holds its test."""
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
@@ -190,7 +192,8 @@ class Schemas:
             elif key == "example":
                 keywords.read_example(value, schema)
             elif key in _RARE:
-                self._convert_rare(key, value, schema, depth)
+                if key not in _TESTED_BY or self._is_exact(raw.get(_TESTED_BY[key])):
+                    self._convert_rare(key, value, schema, depth)
             elif key in ("oneOf", "anyOf") and type(value) is list and value:
                 # Real branches overlap, so a value that fits any of them is accepted.
                 union = {"anyOf": [self._nested(branch, depth) for branch in value]}
@@ -220,16 +223,17 @@ class Schemas:
                 field = field | {"description": title}
         return field
 
+    def _is_exact(self, raw: Json) -> bool:
+        from gateway.spec.exactness import is_checked_exactly
+
+        return is_checked_exactly(raw, self._target)
+
     def _convert_rare(self, key: str, value: Json, schema: Schema, depth: int) -> None:
         if key in ("items", "prefixItems") and isinstance(value, list):
             if len(value) == 1 and key == "items":
                 schema["items"] = self._nested(value[0], depth)
             elif value:
                 schema["prefixItems"] = [self._nested(item, depth) for item in value]
-        elif key == "not" and (pointer := text(mapping(value).get("$ref"))) and self._target(pointer) is None:
-            return  # "anything" in place of what is missing would refuse everything
-        elif key == "not" and "oneOf" in mapping(value):
-            return  # read as anyOf, it would refuse values that fit two variants
         elif key in ONE_SCHEMA and isinstance(value, dict | bool):
             closes = value is False and key in ("items", "additionalProperties")
             schema[key] = False if closes else self._nested(value, depth)

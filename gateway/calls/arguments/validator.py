@@ -6,10 +6,10 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
 
-from gateway.calls.arguments.ecma import matches
 from gateway.calls.arguments.faults import explained
 from gateway.errors import did_you_mean
 from gateway.jsontext import Json
+from gateway.spec.ecma import matches
 from gateway.spec.keywords import TYPE_NAMES
 from gateway.spec.model import Schema
 from gateway.spec.schemas import Schemas
