@@ -67,4 +67,4 @@ def _whole(value: Json) -> Json:
         return dict(zip(value, map(_whole, value.values()), strict=True))
     if isinstance(value, list):
         return list(map(_whole, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return int(value) if type(value) is float and value.is_integer() else value

@@ -75,7 +75,8 @@ def log(
         tell("No calls are recorded.")
     elif as_json:
         rows = (
-            asdict(entry) | {"time": _iso(entry.time), "arguments": jsontext.decode(entry.arguments) or {}}
+            asdict(entry)
+            | {"time": _iso(entry.time), "arguments": jsontext.decode_verbatim(entry.arguments) or {}}
             for entry in entries
         )
         show_json(b"\n".join(map(jsontext.encode, rows)))

@@ -9,7 +9,7 @@ from itertools import dropwhile, pairwise
 from msgspec import Struct
 
 from gateway.agent.models.base import Message, Reply, ToolCall, Usage
-from gateway.jsontext import Json, JsonObject, compact, decode
+from gateway.jsontext import Json, JsonObject, compact, decode_exactly
 
 FILTERED = "The vendor's content filter stopped the answer."
 
@@ -81,9 +81,9 @@ def _arguments(fragments: Sequence[str]) -> tuple[JsonObject, str | None]:
 def _values(fragments: Sequence[str]) -> list[Json]:
     joined = "".join(fragments)
     try:
-        value = decode(joined)
+        value = decode_exactly(joined)
         # Some models encode the object twice.
-        return [decode(value) if isinstance(value, str) and value.startswith("{") else value]
+        return [decode_exactly(value) if isinstance(value, str) and value.startswith("{") else value]
     except ValueError:
         real = list(dropwhile(lambda fragment: fragment.strip() == "{}", fragments))
         if real and all(later.startswith(earlier) for earlier, later in pairwise(real)):
@@ -96,6 +96,6 @@ def _side_by_side(text: str) -> list[Json]:
     while text := text.lstrip():
         # Only the standard decoder tells where a value ends, but it also lets NaN through.
         end = json.JSONDecoder().raw_decode(text)[1]
-        values.append(decode(text[:end]))
+        values.append(decode_exactly(text[:end]))
         text = text[end:]
     return values

@@ -1,6 +1,6 @@
 """From what a caller gave to arguments that are known to be valid."""
 
-import json
+import math
 from collections.abc import Mapping
 
 import msgspec
@@ -16,6 +16,7 @@ from gateway.tools.tool import Tool
 
 _MAX_FAULTS = 100
 _MAX_LISTED = 30
+_AS_THEY_ARE = frozenset((int, bool, type(None), jsontext.LongDecimal))
 _TOO_DEEP = "The arguments are nested too deeply. Send a flatter value."
 
 
@@ -23,9 +24,9 @@ def as_object(arguments: Mapping[str, Json] | str | None) -> JsonObject:
     """A private copy, so that nobody can change the arguments once they are approved."""
     try:
         if isinstance(arguments, str):
-            value = jsontext.decode(arguments.strip() or "{}")
+            value = jsontext.decode_exactly(arguments.strip() or "{}")
         else:
-            value = jsontext.decode(_encode_strictly(arguments)) if arguments is not None else None
+            value = _copied(arguments)
     except (ValueError, TypeError) as error:
         fix = """Send one JSON object, such as {"id": 7} (in a shell, inside single quotes)."""
         raise ArgumentError(f"The arguments are not valid JSON: {error}. {fix}") from None
@@ -36,13 +37,23 @@ def as_object(arguments: Mapping[str, Json] | str | None) -> JsonObject:
     return value or {}
 
 
-def _builtin(value: object) -> Json:
+def _copied(value: object) -> Json:
+    """A program's value as JSON. An encoder would write null for NaN, and Base64 for bytes."""
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if isinstance(value, str):
+        return value.encode().decode()  # a plain string, and never half a surrogate pair
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError(f"{value} is not a JSON number")
+        return float(value)
+    if isinstance(value, list | tuple):
+        return list(map(_copied, value))
+    if isinstance(value, Mapping):
+        return {jsontext.stringified(_copied(key)): _copied(item) for key, item in value.items()}
     if isinstance(value, bytes | bytearray):
         raise TypeError('bytes cannot be an argument, so give a file as {"base64": ...}')
-    return dict(value) if isinstance(value, Mapping) else msgspec.to_builtins(value)
-
-
-_encode_strictly = json.JSONEncoder(allow_nan=False, default=_builtin).encode
+    return int(value) if isinstance(value, int) else _copied(msgspec.to_builtins(value))
 
 
 def invalid(tool: Tool, faults: list[str]) -> ArgumentError:

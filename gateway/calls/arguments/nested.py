@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from gateway.config.settings import need
-from gateway.jsontext import Json, JsonObject, decode, pointer_steps, stringified
+from gateway.jsontext import Json, JsonObject, decode_exactly, pointer_steps, stringified
 
 _GENERIC = frozenset(
     "id uuid key name slug title type kind code number value status state email url path version".split()
@@ -54,7 +54,7 @@ class Nested:
             return stringified(ours)
         if isinstance(ours, str) and given is not None:
             with suppress(ValueError):
-                return decode(ours)
+                return decode_exactly(ours)
         return ours
 
     def _refuse(self, key: str, place: str) -> None:

@@ -41,9 +41,9 @@ class Repair:
     def _retyped(self, value: Json, types: list[str]) -> Json:
         if type(value) is str and "string" not in types:
             with suppress(ValueError, RecursionError):
-                parsed = jsontext.decode(value.lower() if value in ("True", "False") else value)
+                parsed = jsontext.decode_exactly(value.lower() if value in ("True", "False") else value)
                 parsed = self._retyped(parsed, types) if type(parsed) is float else parsed
-                kind = TYPE_NAMES.get(type(parsed))
+                kind = "number" if isinstance(parsed, float) else TYPE_NAMES.get(type(parsed))
                 if kind in types or (kind == "integer" and "number" in types):
                     return parsed
         elif type(value) is float and "integer" in types and "number" not in types:
