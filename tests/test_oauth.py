@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import time
+from contextlib import AsyncExitStack
 from typing import Annotated
 
 import httpx
@@ -168,6 +169,17 @@ async def test_login_with_pkce_then_refresh_with_rotation(tmp_path, authority, w
         records.access.clear()
         records.refresh.clear()
         assert "gateway login" in (await gw.call("list")).text
+
+
+async def test_gateways_that_share_a_sign_in_use_its_refresh_token_once(tmp_path, authority, wait):
+    source = saved(tmp_path, depot(flow("authorizationCode")))
+    assert log_in(source, "--base-url", authority.url, "--client-id", "desktop", "--read-only")[0] == 0
+    wait(590)
+    gateways = [Gateway(source, base_url=authority.url) for _ in range(4)]
+    async with AsyncExitStack() as stack:
+        opened = [await stack.enter_async_context(gw) for gw in gateways]
+        assert all(await asyncio.gather(*map(burst, opened)))
+    assert authority.records.grants == ["authorization_code", "refresh_token"]
 
 
 async def test_login_by_openid_discovery_acts_for_the_person_not_the_client(tmp_path, authority):

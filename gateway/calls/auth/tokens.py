@@ -63,17 +63,19 @@ class TokenSource:
         self._secrets.add(token.refresh)
 
     async def _renew(self) -> Token:
+        token = self._latest()
+        if not (token and self._usable(token)):
+            async with token_files.renewing(self._key):
+                token = self._latest()
+                if not (token and self._usable(token)):
+                    token = self._kept(await self._replacement(token))
+        self._token, self._rejected = token, None
+        return token
+
+    def _latest(self) -> Token | None:
         stored = token_files.load(self._key) if self._saved else None  # another process may have renewed it
         if token := stored or self._token:
             self._hide(token)
-        if not (token and self._usable(token)):
-            token = await self._replacement(token)
-            # Not every API says 401 to a stale token, so one that is easy to replace is not kept for ever.
-            if token.renew_at is None and self._obtain:
-                token = replace(token, renew_at=time.time() + _ASSUMED_SECONDS)
-            self._hide(token)
-            self._save(token)
-        self._token, self._rejected = token, None
         return token
 
     async def _replacement(self, old: Token | None) -> Token:
@@ -87,10 +89,15 @@ class TokenSource:
             raise AuthError("The sign-in has expired. Run `gateway login` again.")
         return await self._obtain()
 
-    def _save(self, token: Token) -> None:
+    def _kept(self, token: Token) -> Token:
+        # Not every API says 401 to a stale token, so one that is easy to replace is not kept for ever.
+        if token.renew_at is None and self._obtain:
+            token = replace(token, renew_at=time.time() + _ASSUMED_SECONDS)
+        self._hide(token)
         try:
             token_files.save(self._key, token)
             self._saved = True
         except StoreError as error:
             self._saved = False
             log.warning("%s", error)
+        return token
