@@ -48,11 +48,16 @@ class _Recording(Span):
 _SILENT = Span()
 
 
-def span(operation: str, subject: str) -> Span:
+def is_on() -> bool:
     # Whoever sets a provider has imported the API, so nobody else pays for the import.
     trace = sys.modules.get("opentelemetry.trace")
-    if trace is None or isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+    return trace is not None and not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+
+
+def span(operation: str, subject: str) -> Span:
+    if not is_on():
         return _SILENT
+    trace = sys.modules["opentelemetry.trace"]
     kind = trace.SpanKind.CLIENT if operation == "chat" else trace.SpanKind.INTERNAL
     attributes = {"gen_ai.operation.name": operation}
     return _Recording(

@@ -5,12 +5,14 @@ import sys
 from contextlib import closing
 
 import pytest
+from mcp import Client
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from gateway import Agent, Caller
+from gateway.server.mcp import McpServer
 from tests.support.command import gateway as run
 from tests.support.depot import configured, depot, in_turn, trail
 from tests.support.scripted_model import ScriptedModel, call, calls, say
@@ -71,10 +73,15 @@ async def test_with_a_broken_store_reads_go_on_and_writes_are_not_sent(tmp_path,
     assert "missing from the audit trail" in caplog.text
 
 
-async def test_spans_follow_the_genai_conventions_and_hold_no_content(tmp_path, monkeypatch):
+@pytest.fixture
+def exporter(monkeypatch):
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # the public setter cannot be undone
+    return exporter
+
+
+async def test_spans_follow_the_genai_conventions_and_hold_no_content(tmp_path, exporter):
     steps = [calls(("getItem", {"id": "planted"}), ("gateway_planted", {})), say("planted")]
     with ScriptedModel(steps) as model:
         async with depot(tmp_path, lambda got: got.headers, auth={"token": "planted-token"}) as (gateway, _):
@@ -94,6 +101,15 @@ async def test_spans_follow_the_genai_conventions_and_hold_no_content(tmp_path, 
     }
     assert named["execute_tool unknown"]["error.type"] == "invalid"
     assert "planted" not in "".join(span.to_json() for span in spans)
+
+
+async def test_a_call_over_mcp_is_a_child_of_the_request(tmp_path, exporter):
+    async with depot(tmp_path) as (gateway, _), Client(McpServer(gateway).server) as client:
+        await client.call_tool("listItems")
+    spans = exporter.get_finished_spans()
+    (ours,) = (span for span in spans if span.name == "execute_tool listItems")
+    (parent,) = (span for span in spans if span.context.span_id == ours.parent.span_id)
+    assert (parent.name, parent.kind) == ("tools/call listItems", trace.SpanKind.SERVER)
 
 
 def test_opentelemetry_is_not_imported_without_a_provider(tmp_path):

@@ -13,6 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp_types import CallToolRequestParams, CallToolResult, ListToolsResult
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from gateway import telemetry
 from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approval, Approver, Scope, Verdict
 from gateway.config.settings import ToolMode
@@ -58,6 +59,11 @@ class McpServer:
             # No argument travels in a header. Without this, the SDK lists the tools anew for every call.
             get_tool_input_schema=lambda name: None,
         )
+        # The SDK's tracing costs time even when nothing is exported.
+        self.server.middleware = [
+            _while_tracing(layer) if type(layer).__name__ == "OpenTelemetryMiddleware" else layer
+            for layer in self.server.middleware
+        ]
 
     async def run_stdio(self) -> None:
         """Serves until the host closes stdin, and what it had asked is answered."""
@@ -132,6 +138,10 @@ class McpServer:
         caller = self._identify(request)
         self._gateway.checked_keys(caller.bind)
         return caller
+
+
+def _while_tracing(layer: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda request, call_next: layer(request, call_next) if telemetry.is_on() else call_next(request)
 
 
 def _shows_forms(request: Request) -> bool:

@@ -7,6 +7,7 @@ from contextlib import aclosing
 import httpx
 
 from gateway.config.settings import ApiSettings
+from gateway.transport.addresses import parsed
 from gateway.transport.connections import transport_to
 from gateway.transport.faults import LIBRARY_ERRORS, TransportFault, as_fault
 from gateway.transport.response import Response, header_fields, is_stream, read_body
@@ -51,7 +52,7 @@ class Transport:
         chunks: list[bytes] = []
         try:
             async with asyncio.timeout_at(deadline):
-                request = _request(method, httpx.URL(url), headers, body)
+                request = _request(method, parsed(url), headers, body)
                 if self._auth and not anonymous:
                     raw, added = await self._authenticated(request, self._auth)
                 else:
