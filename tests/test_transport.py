@@ -140,6 +140,17 @@ async def test_a_lost_reply_is_not_resent_and_no_cookie_is_kept(tmp_path):
     assert [request.headers.get("cookie") for request in server.requests] == [None, None]
 
 
+@pytest.mark.parametrize("head", ["201 Créé", "201", "201 OK\r\nX-Note: Créé"])
+async def test_an_answer_need_not_be_utf8_outside_its_body(call, head):
+    def answer(received):
+        received.wire.write(f"HTTP/1.1 {head}\r\nContent-Length: 3\r\n\r\n[1]".encode("latin-1"))
+        return HANG_UP
+
+    with Server(answer) as server:
+        result = await call(server.url, "replace")
+    assert (result.outcome, result.status, result.data) == ("done", 201, [1])
+
+
 @pytest.mark.parametrize(
     ("coding", "body"),
     [

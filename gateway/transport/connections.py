@@ -3,16 +3,12 @@
 import ssl
 from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from gateway.config.settings import ApiSettings, Tls, need
 from gateway.errors import ConfigError
+from gateway.transport.pool import Pool
 from gateway.urls import origin, with_scheme
-
-_IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
-_MAX_HEADER_BYTES = 65_536
 
 
 def transport_to(url: httpx.URL, api: ApiSettings) -> httpx.AsyncBaseTransport:
@@ -21,15 +17,7 @@ def transport_to(url: httpx.URL, api: ApiSettings) -> httpx.AsyncBaseTransport:
     secure = url.scheme == "https" or (proxy and proxy.url.scheme == "https")
     # Reading the authorities' certificates takes longer than a call, so plain HTTP goes without.
     context = _tls_context(api.tls) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=context),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        max_line_size=_MAX_HEADER_BYTES,
-        max_field_size=_MAX_HEADER_BYTES,
-    )
-    # Otherwise aiohttp silently repeats a GET, PUT or DELETE whose reply was lost.
-    session._retry_connection = False
-    return AiohttpTransport(verify=context, proxy=proxy, client=session)
+    return Pool(url.scheme, context, proxy)
 
 
 def _proxy(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:

@@ -21,8 +21,9 @@ class TransportFault(Exception):
 
 def as_fault(error: Exception, status: int | None) -> TransportFault:
     """`status` is that of the answer, if one had begun."""
-    # httpx-aiohttp calls a lost reply a ConnectError too, so only the cause can tell them apart.
-    cause = error.__cause__ if isinstance(error.__cause__, aiohttp.ClientError) else error
+    # A caller's transport may be httpx-aiohttp, which calls a lost reply a ConnectError too.
+    is_wrapped = isinstance(error, httpx.HTTPError) and isinstance(error.__cause__, aiohttp.ClientError)
+    cause = error.__cause__ if is_wrapped else error
     reason = str(cause) or type(cause).__name__
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):
         reason = f"TLS failed ({cause.certificate_error}); for a private CA, set tls.ca"

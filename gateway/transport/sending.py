@@ -117,10 +117,10 @@ def _request(
     method: str, url: httpx.URL, headers: Sequence[tuple[str, str]], body: bytes | None
 ) -> httpx.Request:
     """With its framing set here, which takes half the time that httpx takes to work it out."""
-    usual = {"host": url.netloc.decode(), "accept-encoding": "gzip", "user-agent": "gateway"}
+    usual = {"Host": url.netloc.decode(), "Accept-Encoding": "gzip", "User-Agent": "gateway"}
     for name, _ in headers:
-        usual.pop(name.lower(), None)
-    framing = [("content-length", str(len(body or b"")))] if body or method in _WITH_BODY else []
+        usual.pop(name.title(), None)
+    framing = [("Content-Length", str(len(body or b"")))] if body or method in _WITH_BODY else []
     given = [header for header in headers if header[0].lower() not in ("content-length", "transfer-encoding")]
     fields = [(name.encode(), value.encode()) for name, value in (*usual.items(), *given, *framing)]
     request = httpx.Request(_Verbatim(method), url, headers=fields, stream=httpx.ByteStream(body or b""))
