@@ -6,8 +6,11 @@ python -m benchmarks.retrieval RETRIEVAL_FOLDER [--no-peer]
 import argparse
 import os
 import subprocess
+import tarfile
+import tempfile
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean, median
 from time import process_time
@@ -25,7 +28,7 @@ BUILDS = 7
 
 class Case(Struct, frozen=True):
     spec: str
-    """Relative to the retrieval folder."""
+    """Relative to the retrieval folder. It may lead into an archive, as `api.tar.gz/main.yaml` does."""
     query: str
     expect: tuple[str, ...]
 
@@ -40,13 +43,25 @@ def read_sets(folder: Path) -> dict[str, list[Case]]:
     return {file.stem: json.Decoder(Case).decode_lines(file.read_bytes()) for file in files}
 
 
+@contextmanager
+def unpacked(spec: Path) -> Iterator[Path]:
+    archive = next((parent for parent in spec.parents if parent.name.endswith(".tar.gz")), None)
+    if archive is None:
+        yield spec
+        return
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(archive) as files:
+        files.extractall(folder, filter="data")
+        yield folder / spec.relative_to(archive)
+
+
 def find_all(searcher: Searcher, folder: Path, cases: list[Case]) -> Finds:
     by_spec = defaultdict(list)
     for case in cases:
         by_spec[case.spec].append(case)
     finds: Finds = {}
     for spec, group in by_spec.items():
-        finds.update(zip(group, searcher(folder / spec, [case.query for case in group]), strict=True))
+        with unpacked(folder / spec) as file:
+            finds.update(zip(group, searcher(file, [case.query for case in group]), strict=True))
     return finds
 
 

@@ -79,6 +79,13 @@ def json_body(**schema):
         ("could you get rid of order 7", "deleteOrder"),
         ("take order 7 away", "deleteOrder"),
         ("change order 7", "updateOrder"),
+        ("order 7 was a mistake, cancel it", "deleteOrder"),
+        ("Order 7 is wrong. Change it", "updateOrder"),
+        ("ord_81Kx is a duplicate, throw it out", "deleteOrder"),
+        ("ord_81Kx is late", "getOrder"),
+        ("order 7 from Monday, has it shipped?", "getOrder"),
+        ("order 7 in the shop", "getOrder"),
+        ("order 7 should go to Berlin", "updateOrder"),
         ('change order 7 to say "delete the refunds of these customers"', "updateOrder"),
         ("was order 7 refunded?", "listOrderRefunds"),
         ("show our clients", "listCustomers"),
@@ -101,6 +108,20 @@ def json_body(**schema):
 )
 def test_the_best_match_comes_first(index_of, query, best):
     assert names(index_of(), query)[0] == best
+
+
+@pytest.mark.parametrize(
+    ("query", "best"),
+    [
+        ("tell #ops that we are done", "send"),
+        ("tell me about #ops", "read"),
+        ("ping the channel", "send"),
+        ("the upload in #ops", "read"),
+    ],
+)
+def test_grammar_tells_a_write_from_a_read(index_of, query, best):
+    table = "GET /channels/{id} | read | Channel history\nPOST /channels/{id} | send | Channel message"
+    assert names(index_of(table), query)[0] == best
 
 
 def test_parameter_names_and_enum_values_are_searched(index_of):

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from gateway.tools.search.intent import read_intent
 from gateway.tools.search.lexicon import Lexicon
 from gateway.tools.search.message import NAME, PAYLOAD, Message, Value, Word
 from gateway.tools.search.values import id_prefix
 from gateway.tools.search.vocabulary import CLOSE, Spellings, action_words, phrases, synonyms, verbs
-from gateway.tools.search.words import FILLER, stem
+from gateway.tools.search.words import FILLER, is_plural, stem
 
 HINT = 0.5
 RELATIVE = 0.5
@@ -22,12 +23,8 @@ LATENESS = 0.03
 
 _MOST_CONCEPTS = 32
 _MOST_VALUES = 8
-_QUESTION = re.compile(
-    r"(?:what|which|who|whose|when|where|why|how|is|are|was|were|do|does|did|has|have|any|anything)(?:n?t|s|n)?"
-)
 _FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ [A-Z][a-z]+")
 _MANY = frozenset(["list", "all", "every", "many", "count", "which", "any", "who", "search", "find"])
-_OBJECTS = frozenset(["the", "a", "an", "this", "that", "it", "my", "our", "them", "up"])
 
 
 class Query(Struct):
@@ -47,20 +44,20 @@ class Query(Struct):
     """Whether it holds a proper name, which has to be looked up to get an id."""
     neighbours: set[tuple[str, str]]
     """Pairs of terms that stand side by side."""
-    first: str
-    """The term of its first word that says anything."""
+    asking: str
+    """The term of the verb that asks, if there is one."""
 
 
 def interpret(message: Message, lexicon: Lexicon) -> Query:
     plain = [word.text for word in message.words if word.weight > PAYLOAD]
     content = [word for word in plain if word not in FILLER]
-    action = _action(plain, message, lexicon)
+    action, asking = read_intent(message, lexicon.write_verbs)
     words, verb = message.words, {}
-    if content and verbs().get(first := stem(content[0])) == action and action:
+    if action and verbs().get(stem(asking)) == action:
         verb = {phrase: sure * PLAIN_VERB for phrase, sure in action_words(action).items()}
-        if (first,) in verb and len(content) > 1:
-            verb[(first,)] = PLAIN_VERB
-            words = [word for word in words if word.text != content[0]]
+        if (stem(asking),) in verb and len(content) > 1:
+            verb[(stem(asking),)] = PLAIN_VERB
+            words = [word for word in words if word.text != asking]
     concepts = sorted(_concepts(words, lexicon), key=lambda spellings: -max(spellings.values()))
     del concepts[_MOST_CONCEPTS:]
     if not concepts and len(content) == 1:
@@ -79,12 +76,12 @@ def interpret(message: Message, lexicon: Lexicon) -> Query:
         concepts=concepts,
         verb=verb,
         action=action,
-        many=not _MANY.isdisjoint(plain) or any(map(_is_plural, content)),
+        many=not _MANY.isdisjoint(plain) or any(map(is_plural, content)),
         ids=sum(value.kind.ids for value in message.values) + bool(message.names),
         identified=identified,
         names=bool(message.names),
         neighbours=set(pairwise(map(stem, content))),
-        first=stem(content[0]) if content else "",
+        asking=stem(asking),
     )
 
 
@@ -103,31 +100,6 @@ def _value_meaning(value: Value, lexicon: Lexicon) -> tuple[Spellings, set[str]]
         noun = stem(value.noun)
         nouns |= {noun, *(other[0] for other in synonyms().get((noun,), ()))}
     return hinted, nouns
-
-
-def _action(words: list[str], message: Message, lexicon: Lexicon) -> str | None:
-    if words and _QUESTION.fullmatch(words[0]):
-        return "read"
-    content = [word for word in words if word not in FILLER]
-    for place, word in enumerate(content):
-        # "files" and "closed" describe a thing, where "file" and "close" ask for something.
-        if _is_plural(word) or word.endswith(("ed", "ing")):
-            continue
-        if action := verbs().get(stem(word)):
-            return action
-        if place == 0 and stem(word) in lexicon.write_verbs:
-            return "write"
-        if place == 0 and word.startswith("un") and stem(word[2:]) in lexicon.write_verbs:
-            return "delete"
-    if message.prose.endswith(("?", "？", "吗")):
-        return "read"
-    # The verbs for reading are few and all known, so an unknown command changes something.
-    is_command = len(words) > 1 and words[0] not in FILLER and words[1] in _OBJECTS
-    return "write" if is_command else None
-
-
-def _is_plural(word: str) -> bool:
-    return len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is"))
 
 
 def _concepts(words: list[Word], lexicon: Lexicon) -> Iterator[Spellings]:

@@ -4,35 +4,33 @@ from collections import defaultdict
 from collections.abc import Sequence
 from heapq import nlargest
 from itertools import pairwise
-from math import exp
 
 from gateway.tools.search.entry import Entry
 from gateway.tools.search.lexicon import Lexicon
 from gateway.tools.search.query import Query
 from gateway.tools.search.vocabulary import Spellings, action_words
 
-# Each is the natural logarithm of the factor that a perfect fit earns.
-ACTION = 0.8  # it does what the verb asks
-OTHER_WRITE = 0.2  # it writes, if not in the way asked
+# What a perfect fit earns, where the tool with the best words earns 1.
+ACTION = 0.6  # it does what the verb asks
+OTHER_WRITE = 0.45  # it writes, if not in the way asked
+UNASKED_DELETE = -0.1  # it deletes, and the verb does not say so
 UNSAID_READ = 0.05  # it reads, and the query has no verb
-TITLE = 0.45  # the query covers its summary
-ROUTE = 0.45  # the query covers its path
-HEAD = 0.2  # the query covers its path's last noun
-NUMBER = 0.1  # one thing for a singular, a collection for a plural
-IDENTIFIED = 0.15  # it takes the id of the thing that the query identifies
-NEIGHBOURS = 0.1  # two words stand side by side in both
-OWN_VERB = 0.4  # its summary starts with the very verb that asks for a write
-GIVEN_ID = 0.05  # for each id in its path that the query can fill
-MISSING_ID = -0.05  # for each that the query cannot
-DEPTH = -0.02  # for each word of its path
-DEPRECATED = -0.1
+TITLE = 0.3  # the query covers its summary
+ROUTE = 0.3  # the query covers its path
+HEAD = 0.15  # the query covers its path's last noun
+NUMBER = 0.07  # one thing for a singular, a collection for a plural
+IDENTIFIED = 0.1  # it takes the id of the thing that the query identifies
+NEIGHBOURS = 0.07  # two words stand side by side in both
+OWN_VERB = 0.3  # its summary starts with the very verb that asks for a write
+GIVEN_ID = 0.03  # for each id in its path that the query can fill
+MISSING_ID = -0.1  # for each that the query cannot
+DEPTH = -0.04  # for each word of its path
+DEPRECATED = -0.07
 
-MEANING = 0.8
-"""What the tool nearest in meaning earns, as a share of the best score for words."""
+MEANING = 3.5
+"""What a cosine of 1 earns."""
 MEANING_ALONE = 0.3
 """The cosine that makes a match when no word does. Nonsense stays below it."""
-SHARPNESS = 4
-"""Cosines lie close together, so they are raised to this power."""
 
 _SHORTLIST = 120
 
@@ -41,21 +39,23 @@ def score(
     query: Query, entries: Sequence[Entry], lexicon: Lexicon, similar: dict[int, float], wanted: int
 ) -> dict[int, float]:
     """By the tool's number. `similar` holds the cosines of the tools that are near in meaning, if any."""
-    relevance = _shared_words(query, lexicon)
-    nearest = max(similar.values(), default=0.0)
-    if relevance or nearest >= MEANING_ALONE:
-        best = max(relevance.values(), default=1.0)
-        for number, cosine in similar.items():
-            relevance[number] += MEANING * best * (cosine / nearest) ** SHARPNESS
-    for number in relevance:
-        relevance[number] *= _action_fit(query.action, entries[number].actions)
+    words = _shared_words(query, lexicon)
+    if not words and max(similar.values(), default=0.0) < MEANING_ALONE:
+        return {}
+    best, farthest = max(words.values(), default=1.0), min(similar.values(), default=0.0)
+    relevance = {
+        number: words.get(number, 0.0) / best
+        + MEANING * (similar.get(number, farthest) - farthest)
+        + _action_fit(query, entries[number].actions)
+        for number in words.keys() | similar.keys()
+    }
     said: dict[str, float] = {}
     for spellings in (*query.concepts, query.verb, action_words(query.action)):
         for phrase, weight in spellings.items():
             for term in phrase:
                 said[term] = max(said.get(term, 0.0), weight)
     shortlist = nlargest(max(_SHORTLIST, wanted), sorted(relevance), key=relevance.__getitem__)
-    return {number: relevance[number] * _fit(query, said, entries[number], lexicon) for number in shortlist}
+    return {number: relevance[number] + _fit(query, said, entries[number], lexicon) for number in shortlist}
 
 
 def _shared_words(query: Query, lexicon: Lexicon) -> dict[int, float]:
@@ -81,12 +81,14 @@ def _earnings(spellings: Spellings, lexicon: Lexicon) -> dict[int, float]:
     return best
 
 
-def _action_fit(wanted: str | None, actions: set[str]) -> float:
-    if wanted is None:
-        return exp(UNSAID_READ) if "read" in actions else 1.0
-    if wanted in actions:
-        return exp(ACTION)
-    return exp(OTHER_WRITE) if wanted != "read" and "write" in actions else 1.0
+def _action_fit(query: Query, actions: set[str]) -> float:
+    if query.action in (None, "read"):
+        return (ACTION if query.action else UNSAID_READ) * ("read" in actions)
+    if "write" not in actions:
+        return 0.0
+    asked = ACTION if query.action in actions else OTHER_WRITE
+    unasked_delete = "delete" in actions and query.action != "delete"
+    return asked + UNASKED_DELETE * unasked_delete
 
 
 def _fit(query: Query, said: dict[str, float], entry: Entry, lexicon: Lexicon) -> float:
@@ -105,7 +107,7 @@ def _fit(query: Query, said: dict[str, float], entry: Entry, lexicon: Lexicon) -
     fit += NUMBER * (query.many != entry.single and query.action == "read")
     fit += IDENTIFIED * (not query.identified.isdisjoint(entry.keyed))
     fit += NEIGHBOURS * (not query.neighbours.isdisjoint(pairwise(entry.title)))
-    fit += OWN_VERB * (query.action != "read" and entry.title[:1] == [query.first])
+    fit += OWN_VERB * (query.action != "read" and entry.title[:1] == [query.asking])
     fit += GIVEN_ID * min(entry.ids, query.ids) + DEPRECATED * entry.deprecated
     fit += MISSING_ID * max(entry.ids - query.ids, 0) + DEPTH * len(entry.route)
-    return exp(fit)
+    return fit

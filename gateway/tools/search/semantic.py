@@ -15,7 +15,7 @@ from gateway.tools.search.native import native_code
 from gateway.tools.search.words import is_cjk, split_words
 from gateway.tools.tool import Tool
 
-LEAST_COSINE = 0.2
+LEAST_COSINE = 0.1
 _NEAREST = 200
 _PROSE_LENGTH = 140
 

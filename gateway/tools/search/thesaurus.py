@@ -2,7 +2,8 @@
 
 VERBS = {
     "read": """get list show fetch retrieve read view see display find search look lookup check count browse
-        describe inspect download query print tell compare watch tail 查询 查看
+        describe inspect download query print tell compare watch tail recommend suggest explain
+        summarize summarise 查询 查看
         获取 列出 列表 搜索 查找 显示 看看 哪些 多少 取得 一覧 検索 表示 見せ 조회 목록 검색 보여""",
     "create": """create add make post send submit upload register start open file write insert invite generate
         publish schedule book place trigger run launch put leave draft save store reply say ask plan reserve
@@ -14,6 +15,8 @@ VERBS = {
     "delete": """delete remove drop destroy erase purge clear wipe revoke cancel discard uninstall kill kick
         unassign unlink detach unfollow unsubscribe withdraw terminate deregister
         删除 删掉 移除 清空 取消 削除 삭제 제거""",
+    "write": """stop restart reboot pause resume enable disable activate deactivate approve reject revert
+        restore retry""",
 }
 
 # Verbs of several words, and the plain verb that each means.

@@ -51,6 +51,10 @@ def stem(word: str) -> str:
     return stemmed[:-1] if _PLURAL_ABBREVIATION.fullmatch(stemmed) else stemmed
 
 
+def is_plural(word: str) -> bool:
+    return len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is"))
+
+
 def pairs(run: str) -> list[str]:
     """CJK text marks no word boundaries, and most of its words are two characters long."""
     return [run[at : at + 2] for at in range(len(run) - 1)] or [run]
