@@ -1,6 +1,5 @@
 """JSON values and their text."""
 
-import math
 from typing import Any, TypeAlias
 
 import msgspec
@@ -8,40 +7,21 @@ import msgspec
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
-_MAX_NUMBER_LENGTH = 1_000
-
-
-class LongDecimal(float):
-    """A number with more digits than a float holds, such as an amount to 18 places. It keeps them."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __repr__(self) -> str:
-        return self.text
-
-    def is_integer(self) -> bool:
-        from fractions import Fraction
-
-        return Fraction(self.text).denominator == 1
-
 
 def _digits(value: object) -> msgspec.Raw:
+    from gateway.decimals import LongDecimal
+
     if not isinstance(value, LongDecimal):
         raise TypeError(f"{type(value).__name__} has no JSON form")
-    return msgspec.Raw(value.text)
+    return msgspec.Raw(repr(value))
 
 
 def _exact(text: str) -> float:
-    number = float(text)
-    if repr(number) == text:
+    if repr(number := float(text)) == text:
         return number
-    from decimal import Decimal
+    from gateway.decimals import exact_number
 
-    is_zero = not text.lower().partition("e")[0].strip("-0.")
-    if len(text) > _MAX_NUMBER_LENGTH or math.isinf(number) or (number == 0 and not is_zero):
-        raise ValueError(f"the number {text[:40]} is out of range")
-    return number if is_zero or Decimal(repr(number)) == Decimal(text) else LongDecimal(text)
+    return exact_number(text)
 
 
 encode = msgspec.json.Encoder(enc_hook=_digits).encode

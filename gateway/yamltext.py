@@ -34,6 +34,7 @@ _SLIPS = {
     b"\xc2\xa0": "Replace the no-break space near there with an ordinary one.",
     b"```": "Remove the Markdown fence.",
 }
+_TEXT_TYPES = ("string", ["string", "null"], ["null", "string"])
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 
@@ -97,8 +98,9 @@ def _build(parser: Any, settings: bool) -> Json:
                     value = words[value]
                 elif value[:1] in number_start:
                     value = _number(value)
-                    if str(value) != event.value and len(stack) > 2:
-                        respelt.append((parent, len(parent) if key is None else key, event.value, stack[-3:]))
+                is_typed = value is not event.value and value is not None
+                if is_typed and str(value).lower() != event.value and len(stack) > 2:
+                    respelt.append((parent, len(parent) if key is None else key, event.value, stack[-3:]))
             if settings and (event.tag or "").startswith("!"):
                 raise _fault(event, "a value starts with !", "Quote it.")
             if event.anchor:
@@ -152,11 +154,17 @@ def _build(parser: Any, settings: bool) -> Json:
 
 
 def _keep_spelling(container: Any, key: Any, spelling: str, outer: list[Any]) -> None:
-    """`1.10` is not `1.1` in a string's schema or a server's variable. `outer` is the top of the stack."""
-    in_enum = isinstance(container, list) and outer[-1][1] == "enum"
-    if in_enum or key in ("default", "const", "example"):
+    """`1.10` is not `1.1` as a name, in a string's schema or in a server's variable.
+
+    `outer` is the top of the stack.
+    """
+    list_name = outer[-1][1] if isinstance(container, list) else None
+    in_enum = list_name == "enum"
+    if list_name == "required" or (key == "name" and "in" in container):
+        container[key] = spelling
+    elif in_enum or key in ("default", "const", "example"):
         owner, grandparents_key = (outer[-1][0], outer[-3][1]) if in_enum else (container, outer[-2][1])
-        if owner.get("type") == "string" or grandparents_key == "variables":
+        if owner.get("type") in _TEXT_TYPES or grandparents_key == "variables":
             container[key] = spelling
 
 

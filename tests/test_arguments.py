@@ -1,5 +1,9 @@
 """What is repaired, what is refused and how that reads, and what `bind` sets."""
 
+from decimal import Decimal
+from enum import Enum
+from uuid import UUID
+
 import pytest
 
 from tests.support.specs import INTEGER, TEXT, fields, parameter
@@ -191,3 +195,22 @@ async def test_a_value_bound_for_one_call_beats_the_configuration_and_does_not_l
         _, first = await wire.attempt(gateway, {}, bind={"a": "2", "b": "3"})
         _, second = await wire.attempt(gateway, {"b": "4"})
     assert (first.target, second.target) == ("/x?a=2&b=3", "/x?a=1&b=4")
+
+
+class Tier(str, Enum):  # noqa: UP042, since it is this older kind whose text is not its value
+    GOLD = "gold"
+
+
+@pytest.mark.parametrize("is_bound", [False, True])
+async def test_a_programs_values_are_read_alike_as_arguments_and_in_bind(wire, is_bound):
+    document = posting(fields(price=NUMBER, id=TEXT), "application/json", parameter("tier", "header"))
+    values = {"tier": Tier.GOLD, "price": Decimal("1.5"), "id": UUID(int=0)}
+    async with wire.opened(document) as gateway:
+
+        async def attempt(given):
+            return await wire.attempt(gateway, {} if is_bound else given, bind=given if is_bound else None)
+
+        _, request = await attempt(values)
+        refused, _ = await attempt({"price": float("nan")})
+    assert (request.headers["tier"], request.json) == ("gold", {"price": 1.5, "id": str(UUID(int=0))})
+    assert "not a JSON number" in refused.error

@@ -150,3 +150,10 @@ async def test_xml(wire, field, value, expected):
 @pytest.mark.parametrize("value", [{"a><b": 1}, {"a": "\0"}])
 async def test_what_xml_cannot_hold_is_refused(wire, value):
     assert "XML" in await wire.refusal(posting({"type": "object"}, "application/xml"), {"body": value})
+
+
+@pytest.mark.parametrize("kind", ["json", "xml", "x-www-form-urlencoded"])
+@pytest.mark.parametrize(("text", "charset"), [("e", "iso-8859-1"), ("é", "utf-8")])
+async def test_the_header_names_a_charset_that_the_body_is_in(wire, kind, text, charset):
+    request = await wire.sent(posting(fields(a=TEXT), f"application/{kind}; charset=iso-8859-1"), {"a": text})
+    assert request.headers["content-type"] == f"application/{kind}; charset={charset}"

@@ -1,3 +1,4 @@
+import html
 import json
 
 import pytest
@@ -29,6 +30,9 @@ BODIES = {
     "csv as plain text": f"kept,card_number\n1,{CARD}\n",
     "csv with semicolons": typed(f'kept;"Card_Number"\r\n1;{CARD}\r\n', "text/csv"),
     "form": typed(f"card_number={CARD}&kept=1", "application/x-www-form-urlencoded"),
+    "nested form": f"user[card_number]={CARD}&user%5Bcard_number%5D={CARD}&kept=1",
+    "json in html": typed(f"<pre>{html.escape(json.dumps({'card_number': CARD}))}</pre>kept", "text/html"),
+    "utf-16": typed(json.dumps({"card_number": CARD, "kept": 1}).encode("utf-16"), "application/json"),
     "stream": typed(f'{{"card_number": "{CARD}", "kept": 1}}\n', "application/x-ndjson"),
     "headers": Reply("kept", 201, {"X-Card-Number": CARD, "Location": f"/a?card_number={CARD}"}),
     "link": Reply(["kept"], 200, {"Link": f'</more?card_number={CARD}>; rel="next"'}),
@@ -103,3 +107,10 @@ async def test_a_decimal_keeps_every_digit_when_the_rest_is_rewritten(tmp_path, 
     async with depot(tmp_path, answer, auth={"token": "long-secret-value"}, **MASK) as (gateway, _):
         result = await gateway.call("listItems")
     assert '"total":12345678901234567.89' in result.text and b"12345678901234567.89" in result.content
+
+
+async def test_a_field_that_tags_part_from_its_value_does_not_reach_the_model(tmp_path):
+    page = typed(f"<p><b>card_number</b>: {CARD}</p><p>kept</p>", "text/html")
+    async with depot(tmp_path, in_turn(page), **MASK) as (gateway, _):
+        text = (await gateway.call("listItems")).text
+    assert "kept" in text and CARD not in text

@@ -52,14 +52,28 @@ async def test_any_decimal_keeps_its_value(wire):
     [
         (INTEGER, "1.000000000000000000001", "must be integer"),
         (NUMBER | {"multipleOf": 0.01}, "1.000000000000000000001", "must be a multiple"),
+        (NUMBER | {"maximum": 100}, "100.00000000000000000001", "must be at most"),
         (NUMBER, "1e999999999", "out of range"),
         (NUMBER, "1e-999999999", "out of range"),
         (NUMBER, "0." + "1" * 5000, "out of range"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_a_number_is_not_rounded_to_make_it_fit(wire, schema, number, words):
     assert words in await wire.refusal(posting(fields(v=schema)), f'{{"v": {number}}}')
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "sent"),
+    [
+        ({"exclusiveMaximum": 1}, "0.999999999999999999", None),
+        ({"uniqueItems": True}, "[1.000000000000000001,1.000000000000000002]", None),
+        (INTEGER, "12345678901234567890.0", "12345678901234567890"),
+    ],
+)
+async def test_a_valid_number_is_not_refused_for_how_it_would_round(wire, schema, given, sent):
+    request = await wire.sent(posting(fields(v=schema)), f'{{"v": {given}}}')
+    assert request.body.decode() == f'{{"v":{sent or given}}}'
 
 
 async def test_from_a_model_to_the_approval_the_wire_and_the_history(tmp_path):

@@ -14,6 +14,7 @@ import httpx
 import pytest
 from fastapi import Depends, FastAPI, HTTPException
 from fastapi.security import OAuth2PasswordBearer, OAuth2PasswordRequestForm
+from filelock import FileLock
 
 from gateway import Gateway
 from tests.support.asgi import serving
@@ -180,6 +181,19 @@ async def test_gateways_that_share_a_sign_in_use_its_refresh_token_once(tmp_path
         opened = [await stack.enter_async_context(gw) for gw in gateways]
         assert all(await asyncio.gather(*map(burst, opened)))
     assert authority.records.grants == ["authorization_code", "refresh_token"]
+
+
+async def test_a_write_that_waits_too_long_for_a_token_is_not_in_doubt(tmp_path, authority, home):
+    source = saved(tmp_path, depot(flow("clientCredentials")))
+    options = {"base_url": authority.url, "auth": MACHINE, "yes": True}
+    async with Gateway(source, **options) as gw:
+        assert (await gw.call("add")).ok
+    (lock,) = home.rglob("*.lock")
+    lock.with_suffix(".json").unlink()
+    with FileLock(lock):  # another process is signing in
+        async with Gateway(source, limits={"timeout": 0.2}, **options) as gw:
+            result = await gw.call("add")
+    assert result.outcome == "failed" and "Signing in took longer" in result.error
 
 
 async def test_login_by_openid_discovery_acts_for_the_person_not_the_client(tmp_path, authority):

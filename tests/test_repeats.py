@@ -9,7 +9,7 @@ from gateway import Context, Gateway, tool
 from gateway.calls.scope import Scope
 from tests.support.depot import depot, in_turn
 from tests.support.server import Reply
-from tests.support.specs import operation, parameter, spec
+from tests.support.specs import fields, operation, parameter, spec
 
 pytestmark = pytest.mark.anyio
 ORDERS = spec(
@@ -100,3 +100,24 @@ async def test_an_open_question_does_not_hold_up_other_callers_for_long(tmp_path
         assert not server.requests
         answered.set()
         await first
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "sent"),
+    [
+        ('{"q": 7}', '{"q": "7"}', 1),
+        ('{"v": 1}', '{"v": 1, "tags": []}', 1),
+        ('{"v": 1e20}', '{"v": 100000000000000000000}', 1),
+        ('{"v": {"a": 1, "b": 2.0}}', '{"v": {"b": 2, "a": 1}}', 1),
+        ('{"v": 1.123456789012345678901}', '{"v": 1.1234567890123456789010}', 1),
+        ('{"v": 1.123456789012345678901}', '{"v": 1.123456789012345678902}', 2),
+        ('{"v": 0.5}', '{"v": "1/2"}', 2),
+    ],
+)
+async def test_a_write_is_the_same_however_it_is_spelt(tmp_path, first, second, sent):
+    inputs = parameter("q", schema={}), parameter("tags", schema={"type": "array"})
+    document, message = spec({"POST /orders": operation("create", *inputs, body=fields(v={}))}), Scope()
+    async with depot(tmp_path, document=document, yes=True) as (gateway, server):
+        for arguments in (first, second):
+            await gateway.pipeline.call("create", arguments, message)
+    assert len(server.requests) == sent

@@ -82,7 +82,7 @@ def test_no_argument_is_dropped_to_fit(tmp_path):
     assert len(arguments(loaded(tmp_path, with_body(fields(**{f"f{n}": TEXT for n in range(999)}))))) == 999
 
 
-@pytest.mark.parametrize("pattern", [r"^\p{L}+$", "(?<name>a)", "["])
+@pytest.mark.parametrize("pattern", [r"^\p{L}+$", "(?<name>a)", "[", "^[[:alpha:]]$", r"\uD83D\uDE00"])
 def test_a_lost_pattern_only_loosens(tmp_path, pattern):
     body = fields(a=TEXT | {"pattern": pattern}, b={"not": {"pattern": pattern}})
     assert arguments(loaded(tmp_path, with_body(body))) == {"a": TEXT, "b": {}}

@@ -140,3 +140,13 @@ def test_a_whole_turn_shows_and_stores_no_secret_and_no_escape(tmp_path, home):
         assert "[hidden]" in text and not leaks(text) and basic[:20] not in text
     assert not set("\x1b\x07\x9b") & set(output)
     assert "[bold red]markup[/bold red]" in asked.stdout and "[bold red]markup" in called.stdout
+
+
+def test_a_key_in_the_base_url_and_the_password_of_a_proxy_variable_are_hidden(tmp_path, monkeypatch):
+    with Server(lambda got: [got.target, got.headers.get("proxy-authorization")]) as server:
+        config = configured(tmp_path, f"{server.url}?api_key={HALVES[0]}&v=unremarkable")
+        monkeypatch.setenv("HTTP_PROXY", server.url.replace("//", "//me:proxy-password@"))
+        said = "".join(run("call", config, "listItems", *more).stdout for more in ([], ["--dry-run"]))
+    (sent,) = server.requests
+    assert HALVES[0] in sent.target and said.count("api_key=[hidden]&v=unremarkable") == 2
+    assert sent.headers["proxy-authorization"].split()[1] not in said

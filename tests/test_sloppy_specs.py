@@ -37,6 +37,11 @@ def taking(body, **more):
         (fields(a={"not": {"items": {"$ref": "#/missing"}}}), {"a": ["x"]}, {"a": ["x"]}),
         (fields(a={"not": fields(["id"], id=READ_ONLY)}), {"a": {}}, {"a": {}}),
         (fields(a={"if": {"format": "uuid"}, "then": {"minLength": 36}}), {"a": "x"}, {"a": "x"}),
+        (
+            fields(a=TEXT) | {"if": fields(a={"format": "date"}), "then": fields(["b"], b=TEXT)},
+            {"body": {"b": "x"}},
+            {"b": "x"},
+        ),
         (fields(a={"contains": {"format": "uuid"}, "maxContains": 1}), {"a": ["", ""]}, {"a": ["", ""]}),
     ],
 )
@@ -98,13 +103,17 @@ paths:
       parameters:
         - {{name: edition, in: query, schema: {{enum: [1.10, 2.20], type: string}}}}
         - {{name: kg, in: query, schema: {{enum: [1.10]}}}}
+        - {{name: 2.50, in: query, schema: {{enum: [True, 3.10], type: [string, "null"]}}}}
+        - {{name: true, in: query, schema: {{const: 5, type: string}}}}
+        - {{name: box, in: query, schema: {{properties: {{4.10: {{}}}}, required: [4.10]}}}}
   /crates:
     post: {{operationId: add}}
 """
         async with Gateway(saved(tmp_path, text)) as gateway:
-            await gateway.call("list", {"edition": "1.10", "kg": 1.1})
+            given = {"edition": "1.10", "kg": 1.1, "2.50": "True", "true": "5", "box": {"4.10": 6}}
+            assert (await gateway.call("list", given)).error is None
             assert [tool.name for tool in gateway.tools] == ["list", "add"]
-    assert server.requests[0].target == "/v1.10/crates?edition=1.10&kg=1.1"
+    assert server.requests[0].target == "/v1.10/crates?edition=1.10&kg=1.1&2.50=True&true=5&4.10=6"
 
 
 @pytest.mark.parametrize(

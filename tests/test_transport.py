@@ -140,8 +140,10 @@ async def test_a_lost_reply_is_not_resent_and_no_cookie_is_kept(tmp_path):
     assert [request.headers.get("cookie") for request in server.requests] == [None, None]
 
 
-@pytest.mark.parametrize("head", ["201 Créé", "201", "201 OK\r\nX-Note: Créé"])
-async def test_an_answer_need_not_be_utf8_outside_its_body(call, head):
+@pytest.mark.parametrize(
+    "head", ["201 Créé", "201", "201 OK\r\nX-Note: Créé", "201 OK" + "\r\nA: b" * 500], ids=range(4)
+)
+async def test_an_unusual_head_does_not_fail_an_answer(call, head):
     def answer(received):
         received.wire.write(f"HTTP/1.1 {head}\r\nContent-Length: 3\r\n\r\n[1]".encode("latin-1"))
         return HANG_UP
@@ -214,3 +216,12 @@ async def test_a_callers_auth_reaches_a_spec_only_once_it_asks():
 
 async def test_with_a_callers_auth_a_write_that_never_connected_is_not_in_doubt(call, closed_url):
     assert (await call(closed_url, "replace", auth=httpx.BasicAuth("a", "b"))).outcome == "failed"
+
+
+async def test_nor_is_one_whose_auth_failed_before_it_was_sent(call, closed_url):
+    class Keyless(httpx.Auth):
+        def auth_flow(self, request):
+            raise OSError("no key file")
+
+    result = await call(closed_url, "replace", auth=Keyless())
+    assert result.outcome == "failed" and "no key file" in result.error

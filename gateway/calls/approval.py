@@ -5,6 +5,9 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
+from fractions import Fraction
+
+from msgspec import Raw
 
 from gateway.calls.scope import Approval, Scope, Verdict
 from gateway.errors import Refusal
@@ -21,8 +24,7 @@ _REPEATS = {
 
 def digest_of(tool: str, arguments: JsonObject) -> str:
     """The same for identical writes, whatever the order of their keys, and for 5.0 as for 5."""
-    text = canonical([tool, arguments])
-    return hashlib.sha256(canonical([tool, _whole(arguments)]) if b".0" in text else text).hexdigest()
+    return hashlib.sha256(canonical([tool, _by_value(arguments)])).hexdigest()
 
 
 async def authorise(
@@ -62,9 +64,9 @@ async def authorise(
     return scope.approver_name
 
 
-def _whole(value: Json) -> Json:
+def _by_value(value: Json) -> Json:
     if isinstance(value, dict):
-        return dict(zip(value, map(_whole, value.values()), strict=True))
+        return dict(zip(value, map(_by_value, value.values()), strict=True))
     if isinstance(value, list):
-        return list(map(_whole, value))
-    return int(value) if type(value) is float and value.is_integer() else value
+        return list(map(_by_value, value))
+    return Raw(str(Fraction(repr(value)))) if isinstance(value, float) else value

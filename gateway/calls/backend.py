@@ -73,7 +73,7 @@ class Backend:
         """Tries again only where the server cannot have acted, or where acting twice does no harm."""
         failures, renewed = 0, False
         while True:
-            signed, rejections = await self.signer.signed(request, delivery.choices)
+            signed, rejections = await self.signer.signed(request, delivery.choices, delivery.deadline)
             try:
                 response = await self._send(signed, delivery)
             except TransportFault as fault:

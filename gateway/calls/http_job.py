@@ -56,7 +56,10 @@ class HttpJob(Job):
         self._honours_key = self._writes and (
             settings.honours_idempotency_key or tool.declares_idempotency_key
         )
-        self.request = self._completed(builder.build(arguments, faults, folders))
+        built = builder.build(arguments, faults, folders)
+        self.identity = backend.api.name, built
+        """Equal for calls that send the same bytes, their idempotency keys aside."""
+        self.request = self._completed(built)
         self._choices = backend.signer.choices(tool.operation, frozenset(map(str.lower, trusted.headers)))
         repeatable = not self._writes or self._honours_key
         self._delivery = Delivery(self._choices, writes=self._writes, repeatable=repeatable)

@@ -9,6 +9,8 @@ from io import StringIO
 from gateway.jsontext import Json, compact, decode
 
 MASKED = "[masked]"
+_QUOTE_IN_HTML = r"&(?:quot|apos|#0*3[49]|#x2[27]);"
+_QUOTE = rf"""(?:\\?["']|{_QUOTE_IN_HTML})"""
 
 
 class Mask:
@@ -89,7 +91,7 @@ class Mask:
 
     @cached_property
     def _word(self) -> re.Pattern[str]:
-        return re.compile(rf"(?i)(?<!\w){self._any_name}(?!\w)")
+        return re.compile(rf"(?i)(?:(?<!\w)|(?<=%5B)){self._any_name}(?!\w)")
 
     @cached_property
     def _element(self) -> re.Pattern[str]:
@@ -97,8 +99,8 @@ class Mask:
 
     @cached_property
     def _assignment(self) -> re.Pattern[str]:
-        name = rf"""(?:\\?["'])?{self._any_name}(?:\\?["'])?"""
+        name = rf"{_QUOTE}?{self._any_name}{_QUOTE}?(?:\]|%5D)?"
         indented_block = rf"^([ \t]*){name}:[ \t]*[\[{{|>]?-?\r?(?:\n\1(?:[ \t]|- )[^\n]*)+"
         quoted = r""""(?:[^"\\]|\\.)*"?|'[^']*'|\\".*?\\\""""
-        value = rf"{quoted}|[\[{{][^\n]*|[^\n,&<>]*"
-        return re.compile(rf"(?im){indented_block}|(?<![\w-]){name}\s*[:=]\s*(?:{value})")
+        value = rf"{quoted}|(?P<entity>{_QUOTE_IN_HTML}).*?(?P=entity)|[\[{{][^\n]*|[^\n,&<>]*"
+        return re.compile(rf"(?im){indented_block}|(?:(?<![\w-])|(?<=%5B)){name}\s*[:=]\s*(?:{value})")

@@ -9,7 +9,7 @@ import httpx
 
 from gateway import telemetry
 from gateway.calls.approval import authorise, digest_of
-from gateway.calls.arguments.check import Checker, as_object, invalid
+from gateway.calls.arguments.check import Checker, as_bound, as_object, invalid
 from gateway.calls.attempt import Attempt
 from gateway.calls.auth.known import known_secrets
 from gateway.calls.backend import Backend
@@ -166,7 +166,7 @@ class Pipeline:
         if caller.bind and not self.is_builtin(tool.name):
             tool = tool.binding(caller.bind)
         configured = tool.api.settings.bind if isinstance(tool, EndpointTool) else {}
-        bound = {**configured, **caller.bind} if tool.bound else {}
+        bound = {**configured, **as_bound(caller.bind)} if tool.bound else {}
         arguments, faults = self._checker.check(tool, given, bound)
         if isinstance(tool, EndpointTool):
             if tool not in self._builders:
@@ -186,6 +186,8 @@ class Pipeline:
         scope = attempt.scope
         secrets = attempt.secrets
         digest = digest_of(tool.name, job.arguments)
+        if isinstance(job, HttpJob):  # other arguments may spell the same request
+            digest = scope.digests.setdefault(job.identity, digest)
 
         def describe() -> Approval:
             return Approval(
@@ -210,7 +212,7 @@ class Pipeline:
         scope = attempt.scope
         if not scope.typed:
             limit = scope.result_bytes or self.limits.result_bytes
-            await present(result, limit, attempt.secrets, partial(self.keep, scope))
+            await present(result, limit, attempt.secrets, self.mask, partial(self.keep, scope))
 
     async def keep(self, scope: Scope, value: bytes) -> str | None:
         """Stores a JSON value for the scope's caller, and gives its handle if it can."""

@@ -6,7 +6,7 @@ MAX_VALUE_DEPTH = 32
 
 
 def text(value: Json) -> str:
-    return value if isinstance(value, str) else str(value) if isinstance(value, (int, float)) else ""
+    return value if isinstance(value, str) else str(value).lower() if isinstance(value, (int, float)) else ""
 
 
 def mapping(value: Json) -> JsonObject:

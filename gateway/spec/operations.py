@@ -28,6 +28,7 @@ from gateway.spec.security import read_requirements, read_scheme
 from gateway.urls import is_url, same_origin
 
 MAX_OPERATIONS = 100_000
+_METHOD_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
 _HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")  # a server written without its scheme
 _LOCATIONS = get_args(Location)
@@ -78,7 +79,7 @@ class Reader:
             for method, raw in (*methods, *mapping(item.get("additionalOperations")).items()):
                 if (count := count + 1) > MAX_OPERATIONS:
                     raise SpecError(f"The spec is over the limit of {MAX_OPERATIONS:,} operations. Split it.")
-                if not (isinstance(raw, dict) and method.isascii() and method.replace("-", "").isalnum()):
+                if not (isinstance(raw, dict) and _METHOD_NAME.fullmatch(method)):
                     problem = "This is not an operation, and is left out."
                     self.report(
                         Finding(f"{method} {path}", problem, "Make it a mapping, under an HTTP method.")

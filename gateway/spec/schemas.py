@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
-from gateway.jsontext import Json, JsonObject
+from gateway.jsontext import Json, JsonObject, stringified
 from gateway.spec import keywords
 from gateway.spec.keywords import COPIED, NUMERIC, TYPES
 from gateway.spec.loose import is_shallow, mapping, names, sequence, text
@@ -194,10 +194,11 @@ class Schemas:
             elif key in _RARE:
                 if key not in _TESTED_BY or self._is_exact(raw.get(_TESTED_BY[key])):
                     self._convert_rare(key, value, schema, depth)
+                elif key == "if":  # one branch applies, though we cannot tell which
+                    self._add_variants([raw.get("then"), raw.get("else")], schema, depth)
             elif key in ("oneOf", "anyOf") and type(value) is list and value:
                 # Real branches overlap, so a value that fits any of them is accepted.
-                union = {"anyOf": [self._nested(branch, depth) for branch in value]}
-                schema.update({"allOf": [union]} if "anyOf" in schema else union)
+                self._add_variants(value, schema, depth)
         if type(required := raw.get("required")) is list:
             listed = names([*required, *schema.pop("required", ())])
             if listed:
@@ -207,6 +208,8 @@ class Schemas:
         if type(values := raw.get("enum")) is list and values and is_shallow(values):
             keywords.read_enum(values, schema)
             schema.pop("examples", None)
+        if "const" in schema and schema.get("type") == "string":
+            schema["const"] = stringified(schema["const"])
         if "exclusiveMinimum" in raw or "exclusiveMaximum" in raw:
             keywords.read_exclusive_flags(raw, schema)
         if raw.get("unevaluatedProperties") is False and "allOf" not in raw and "$ref" not in raw:
@@ -222,6 +225,10 @@ class Schemas:
             if type(title) is str and "description" not in field and _letters(title) != _letters(name):
                 field = field | {"description": title}
         return field
+
+    def _add_variants(self, branches: list[Json], schema: Schema, depth: int) -> None:
+        union = {"anyOf": [self._nested(branch, depth) for branch in branches]}
+        schema.update({"allOf": [*schema.get("allOf", ()), union]} if "anyOf" in schema else union)
 
     def _is_exact(self, raw: Json) -> bool:
         from gateway.spec.exactness import is_checked_exactly

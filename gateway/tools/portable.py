@@ -25,6 +25,8 @@ _MAX_LEVELS = 64  # of any kind of nesting: validators and JSON writers recurse
 _PROSE = frozenset(("examples", "default", "deprecated"))
 _STRUCTURE = frozenset((*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS))
 _REWRITTEN = _PROSE | _STRUCTURE | {"description", "enum", "const", "pattern", "xml"}
+# Unicode properties, POSIX classes, surrogates and `[^]`: other engines refuse these, or match less.
+_READ_DIFFERENTLY = r"\\[pP]\{|\[:\w+:\]|\\u[Dd][89A-Fa-f]|\[\^\]"
 # A looser schema under one of these would make the whole stricter, so they go when that happens.
 _NEED_EXACT = {"not": (), "if": ("then", "else"), "contains": ("minContains", "maxContains")}
 
@@ -87,7 +89,7 @@ def _without_prose(attempt: Callable[[_Detail], Schema | None]) -> Iterator[_Det
 
 @lru_cache(maxsize=4096)
 def is_portable_pattern(pattern: str) -> bool:
-    if "\\p{" in pattern or "\\P{" in pattern:
+    if re.search(_READ_DIFFERENTLY, pattern):
         return False
     try:
         with warnings.catch_warnings(action="ignore"):

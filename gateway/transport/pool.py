@@ -14,6 +14,7 @@ from yarl import URL
 
 _IDLE_SECONDS = 4  # under the usual 5 of servers, so that a write is not sent down a closing connection
 _MAX_HEADER_BYTES = 65_536
+_MAX_HEADERS = 1_000
 
 
 class Pool(httpx.AsyncBaseTransport):
@@ -31,6 +32,7 @@ class Pool(httpx.AsyncBaseTransport):
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
+            max_headers=_MAX_HEADERS,
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,
         )

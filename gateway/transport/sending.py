@@ -85,7 +85,10 @@ class Transport:
         """The last answer of the caller's flow, and the values that the flow added."""
         before = _values(request)
         async with aclosing(auth.async_auth_flow(request)) as flow:
-            request = await anext(flow)
+            try:
+                request = await anext(flow)
+            except LIBRARY_ERRORS as error:
+                raise TransportFault(f"its httpx.Auth raised: {error}", sent=False, passing=False) from None
             response = await self._start(request)
             while True:
                 response.request = request

@@ -9,14 +9,15 @@ from gateway import jsontext
 from gateway.calls.arguments.binding import bind
 from gateway.calls.arguments.repair import Repair
 from gateway.calls.arguments.validator import Validator
-from gateway.errors import ArgumentError, did_you_mean
+from gateway.decimals import LongDecimal
+from gateway.errors import ArgumentError, ConfigError, did_you_mean
 from gateway.jsontext import Json, JsonObject
 from gateway.tools.endpoint import EndpointTool
 from gateway.tools.tool import Tool
 
 _MAX_FAULTS = 100
 _MAX_LISTED = 30
-_AS_THEY_ARE = frozenset((int, bool, type(None), jsontext.LongDecimal))
+_AS_THEY_ARE = frozenset((int, bool, type(None), LongDecimal))
 _TOO_DEEP = "The arguments are nested too deeply. Send a flatter value."
 
 
@@ -35,6 +36,14 @@ def as_object(arguments: Mapping[str, Json] | str | None) -> JsonObject:
     if not isinstance(value, dict | None):
         raise ArgumentError('The arguments must be one JSON object, such as {"id": 7}.')
     return value or {}
+
+
+def as_bound(values: Mapping[str, Json]) -> JsonObject:
+    """A caller's `bind`, read as arguments are."""
+    try:
+        return dict(_copied(values))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ConfigError(f"A value in `bind` has no JSON form: {error}. Correct it.") from None
 
 
 def _copied(value: object) -> Json:

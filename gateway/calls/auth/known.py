@@ -3,7 +3,8 @@
 import os
 import re
 from contextlib import suppress
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.request import getproxies
 
 from gateway.calls.secrets import Secrets, basic, is_sensitive
 from gateway.config.settings import Credentials, Settings, Unset
@@ -19,6 +20,8 @@ def known_secrets(settings: Settings, key_headers: frozenset[str]) -> Secrets:
     for name in _VARIABLES:
         secrets.add(os.environ.get(f"GATEWAY_{name}", "").strip())
     secrets.add(settings.model.key)
+    for proxy in getproxies().values():
+        _add_address(secrets, proxy, key_headers)
     secrets.keep_all()
     for caller in settings.serve.callers.values():
         secrets.add(caller.token)
@@ -27,12 +30,19 @@ def known_secrets(settings: Settings, key_headers: frozenset[str]) -> Secrets:
     for api in settings.apis.values():
         secrets.add_named(api.headers, key_headers)
         secrets.add_named(api.bind)
-        with suppress(ValueError):  # a malformed proxy is reported by the call that needs it
-            secrets.add(unquote(urlsplit(with_scheme(api.proxy or "")).password or ""))
+        for address in (api.proxy, api.base_url, api.spec):
+            _add_address(secrets, address or "", key_headers)
         for credentials in (api.auth, *api.auth.schemes.values()):
             _add_credentials(secrets, credentials)
         secrets.keep_all()
     return secrets
+
+
+def _add_address(secrets: Secrets, address: str, key_names: frozenset[str]) -> None:
+    with suppress(ValueError):  # a malformed one is reported by the call that needs it
+        parts = urlsplit(with_scheme(address))
+        secrets.add_named(dict(parse_qsl(parts.query)), key_names)
+        secrets.add(unquote(parts.password or ""))
 
 
 def _add_credentials(secrets: Secrets, credentials: Credentials) -> None:

@@ -45,7 +45,7 @@ class Signer:
         return OAuthClient(self._api, scheme, grant, self._exchange, self._secrets)
 
     async def signed(
-        self, request: Request, choices: list[Choice]
+        self, request: Request, choices: list[Choice], deadline: float | None = None
     ) -> tuple[Request, list[Callable[[], None]]]:
         """The request, and what to call if the API rejects its tokens."""
         rejections: list[Callable[[], None]] = []
@@ -57,7 +57,7 @@ class Signer:
                 secret = need(getattr(choice.credentials, choice.way)).strip()
             else:
                 source = self._source(choice)
-                secret = await source.get()
+                secret = await source.get(deadline)
                 rejections.append(partial(source.reject, secret))
             value = written(scheme, secret, is_key=choice.way == "api_key")
             if len(secret) < SHORTEST:  # too short to hide anywhere, but not as it was sent

@@ -41,14 +41,20 @@ class TokenSource:
         self._saved = True
         self._renewal: asyncio.Task[Token] | None = None
 
-    async def get(self) -> str:
+    async def get(self, deadline: float | None) -> str:
+        """`deadline` is on the event loop's clock. A renewal goes on past it, for later calls."""
         if self._token and self._usable(self._token):
             return self._token.access
         # One task, so that calls share a failure too: a wrong password is tried once, not once for each call.
         if self._renewal is None or self._renewal.done():
             self._renewal = asyncio.create_task(self._renew())
             self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return (await asyncio.shield(self._renewal)).access
+        try:
+            async with asyncio.timeout_at(deadline):
+                return (await asyncio.shield(self._renewal)).access
+        except TimeoutError:
+            fix = "Check that the server for sign-ins is running."
+            raise AuthError(f"Signing in took longer than limits.timeout. {fix}") from None
 
     def reject(self, access: str) -> None:
         """The API answered 401 to this token."""

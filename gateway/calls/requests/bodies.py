@@ -22,11 +22,13 @@ def encoded(value: Json, content: Content, schemas: Schemas) -> tuple[bytes, str
     if isinstance(value, File):
         return value.content, value.media_type or content.media_type
     if content.kind == "json":
-        return jsontext.encode(value), content.media_type
+        return jsontext.encode(value), _for_utf8(content.media_type, value)
     if content.kind == "multipart":
         return _multipart(list(_parts(value, content)), essence(content.media_type))
     text = as_text(value, content, schemas)
-    named = _CHARSET.search(content.media_type) if isinstance(value, str) else None
+    if not isinstance(value, str):
+        return text.encode(), _for_utf8(content.media_type, value)
+    named = _CHARSET.search(content.media_type)
     return _in_charset(text, named[1] if named else "utf-8"), content.media_type
 
 
@@ -53,6 +55,14 @@ def field_names(name: str, value: Json, content: Content) -> list[str]:
     if style and isinstance(value, dict) and content.kind in ("form", "multipart"):
         return [key for key, _ in styles.pairs(name, value, style, str)]
     return [name]
+
+
+def _for_utf8(media_type: str, value: Json) -> str:
+    """What we serialise is UTF-8, and its header must not say otherwise where that matters."""
+    named = _CHARSET.search(media_type)
+    if not named or named[1].lower() == "utf-8" or jsontext.encode(value).isascii():
+        return media_type
+    return media_type.replace(named[1], "utf-8")
 
 
 def _in_charset(text: str, charset: str) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
+from gateway.calls.mask import Mask
 from gateway.calls.results.paging import page_items
 from gateway.calls.results.result import Result
 from gateway.calls.secrets import Secrets
@@ -18,7 +19,7 @@ _ESSENTIAL = ("ok", "status", "omitted", "handle")
 
 
 async def present(
-    result: Result, limit: int, secrets: Secrets, keep: Callable[[bytes], Awaitable[str | None]]
+    result: Result, limit: int, secrets: Secrets, mask: Mask, keep: Callable[[bytes], Awaitable[str | None]]
 ) -> None:
     """Sets `text`. `keep` stores a whole JSON value and gives its handle, or None if it cannot."""
     head = _head(result)
@@ -29,7 +30,8 @@ async def present(
     if result.kind == "html":
         from gateway.calls.results.html import html_text
 
-        value = secrets.scrubbed_text(html_text(value[:_MAX_HTML]))  # tags may have split a secret
+        # Tags may have split a secret, or parted a field from its value.
+        value = mask.applied_to_text(secrets.scrubbed_text(html_text(value[:_MAX_HTML])))
     if result.kind == "html" or len(result.content) <= _MOST_WHITESPACE * limit:
         text = _whole(result, value, head)
         if len(text) <= limit:

@@ -29,6 +29,8 @@ def read(response: Response) -> Result:
         return result
     declared = response.headers.get("content-type", "").lower()
     body = response.body.removeprefix(codecs.BOM_UTF8)
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        declared = f"charset=utf-16; {declared}"  # the mark says more than the header
     streams = is_stream(response)
     if not streams and ("json" in declared or _CONTAINER_START.match(body)):
         with suppress(ValueError):
