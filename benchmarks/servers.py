@@ -1,6 +1,7 @@
 """Starts a server process on loopback, waits for it, and stops it."""
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -17,9 +18,11 @@ START_SECONDS = 240
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port: int = listener.getsockname()[1]
-        return port
+    """Below the range that the system hands out, so that nothing takes it while a server starts."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def origin(port: int) -> str:

@@ -18,7 +18,12 @@ ROOT = Path(__file__).parent.parent
 def test_an_installed_copy_runs_demo_and_export(way, tmp_path):
     def run(*command):
         done = subprocess.run(
-            command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": ""}
+            command,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            env=os.environ | {"PYTHONPATH": ""},
         )
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -71,7 +71,9 @@ async def test_the_official_python_client(target):
 
 def test_an_old_python_client(target):
     calls = json.dumps([["gateway_read", WHO], ["gateway_write", new_repository("old")]])
-    done = subprocess.run([outside.old_python(), "-c", OLD_CLIENT, calls, *target], capture_output=True)
+    done = subprocess.run(
+        [outside.old_python(), "-c", OLD_CLIENT, calls, *target], capture_output=True, timeout=120
+    )
     assert done.returncode == 0, done.stderr.decode()
     names, read, write = json.loads(done.stdout)
     assert "gateway_read" in names

@@ -58,7 +58,7 @@ SERVE = SHARED | {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def store():
     with outside.postgres() as url:
         yield url

@@ -35,9 +35,10 @@ def postgres():
         subprocess.run([programs / "initdb", "-D", "data", "--no-sync", *account], check=True, **options)
         address = ["-h", "127.0.0.1", "-p", str(port)]
         server = subprocess.Popen([programs / "postgres", "-D", "data", "-k", "", *address], **options)
+        give_up = time.monotonic() + 120
         try:
             while subprocess.run([programs / "pg_isready", "-U", "gateway", *address], **options).returncode:
-                assert server.poll() is None, "PostgreSQL did not start"
+                assert server.poll() is None and time.monotonic() < give_up, "PostgreSQL did not start"
                 time.sleep(0.1)
             yield f"postgresql://gateway:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
@@ -53,7 +54,9 @@ def node_program(name, package, program):
 
     def run(*args, cwd):
         env = os.environ | path | {"HOME": str(cwd)}
-        return subprocess.run([script, *map(str, args)], env=env, cwd=cwd, capture_output=True, text=True)
+        return subprocess.run(
+            [script, *map(str, args)], env=env, cwd=cwd, capture_output=True, text=True, timeout=300
+        )
 
     return run
 

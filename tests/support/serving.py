@@ -103,9 +103,9 @@ def served(*args, env=None):
         command = [*COMMAND, "serve", *map(str, args), "--http", "0"]
         process = subprocess.Popen(command, env=os.environ | (env or {}), stdout=output, stderr=output)
         try:
-            said = ""
+            said, give_up = "", time.monotonic() + 120
             while not (found := re.search(r"MCP at (\S+)/mcp", said := said + log.read())):
-                assert process.poll() is None, said + log.read()
+                assert process.poll() is None and time.monotonic() < give_up, said + log.read()
                 time.sleep(0.02)
             yield Served(found[1], process)
         finally:
