@@ -46,6 +46,11 @@ def stringified(value: Json) -> str:
     return value if isinstance(value, str) else compact(value)
 
 
+def encodable(text: str) -> str:
+    """Terminals and exceptions can give halves of surrogate pairs, which JSON and SQLite refuse."""
+    return text.encode(errors="replace").decode()
+
+
 def pretty(value: Json) -> bytes:
     return msgspec.json.format(encode(value), indent=2)
 

@@ -50,7 +50,7 @@ def parse(raw: bytes, name: str, *, settings: bool = False) -> Json:
     try:
         with collector_paused():
             if _JSON_START.match(raw):
-                return _parse_json(raw)
+                return parse_json(raw)
             from gateway.yamltext import parse_yaml
 
             return parse_yaml(raw, name, settings=settings)
@@ -70,7 +70,7 @@ def nested_too_deeply(name: str) -> SpecError:
     return SpecError(f"{name} is nested too deeply. Move inner parts out, behind $ref.")
 
 
-def _parse_json(raw: bytes) -> Json:
+def parse_json(raw: bytes) -> Json:
     try:
         return jsontext.decode(raw)
     except ValueError:

@@ -111,15 +111,13 @@ async def test_a_variable_is_needed_only_by_a_call(tmp_path, line):
 
 async def test_flags_beat_the_file_and_its_auth_beats_the_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("GATEWAY_TOKEN", "from-environment")
-    monkeypatch.setenv("GATEWAY_MODEL", "from-environment")
     api = "base_url: '${ABSENT}'\nauth: {token: from-file}\nheaders: {A: file, B: file}"
     with Server() as server:
-        path = configured(tmp_path, api, "model: {name: from-file}")
+        path = configured(tmp_path, api)
         async with Gateway(path, base_url=server.url, headers={"a": "flag"}) as gateway:
             await gateway.call("listA")
     sent = server.requests[0].headers
     assert (sent["authorization"], sent["a"], sent["b"]) == ("Bearer from-file", "flag", "file")
-    assert gateway.settings.model.name == "from-environment"
 
 
 def test_a_user_name_in_the_file_takes_only_its_password_from_the_environment(tmp_path, monkeypatch):

@@ -1,12 +1,17 @@
 """A newcomer's commonest mistakes, and what they are told."""
 
+import asyncio
 import shutil
+import subprocess
 
 import pytest
 
-from gateway import Gateway
+from gateway import Agent, Gateway, GatewayError, tool
 from gateway.demo.shop import SPEC_PATH, running_shop
-from tests.support.command import gateway
+from tests.support.command import COMMAND, gateway
+from tests.support.depot import configured
+from tests.support.scripted_model import ScriptedModel, say
+from tests.support.server import Server
 
 
 @pytest.mark.parametrize(
@@ -16,6 +21,8 @@ from tests.support.command import gateway
         (["call", "getOrder", "{}"], 2, "gateway call config.yaml TOOL"),
         (["call", SPEC_PATH, "getOrder", "id=7"], 2, '{"id": 7}'),
         (["call", SPEC_PATH, "listOrders", "--base-url", "http://127.0.0.1:1"], 1, "that the server runs"),
+        (["log", "--tool", "caf\udce9"], 2, "not UTF-8"),
+        (["log", "-n", "9" * 30], 0, ""),
         (["demo", "--json"], 2, "QUESTION"),
         (["log", SPEC_PATH], 0, "names no store"),
     ],
@@ -51,3 +58,38 @@ def test_what_a_python_tool_prints_stays_out_of_the_result(tmp_path):
     (tmp_path / "config.yaml").write_text("python_tools: [noisy.py]")
     done = gateway("call", "config.yaml", "noisy")
     assert (done.stdout, done.stderr) == ("1\n", "loading\nrunning\n")
+
+
+def test_arguments_on_stdin_that_are_not_utf8_are_not_sent(tmp_path):
+    with Server() as server:
+        command = [*COMMAND, "call", configured(tmp_path, server.url), "createItem", "-"]
+        done = subprocess.run(command, input=b'{"name": "caf\xe9"}', capture_output=True, timeout=120)
+    assert done.returncode == 2 and not server.requests
+
+
+@pytest.mark.anyio
+async def test_half_an_emoji_in_a_message_does_not_break_the_conversation():
+    with ScriptedModel([say("One."), say("Two.")]) as model:
+        async with Gateway(SPEC_PATH) as gw:
+            agent = Agent(gw, model_url=model.url)
+            assert [await agent.ask(text) for text in ("Hi \ud83d", "Hi")] == ["One.", "Two."]
+
+
+def test_a_gateway_that_is_open_on_another_loop_runs_nothing():
+    runs = []
+
+    @tool
+    def pay() -> None:
+        runs.append(1)
+
+    async def within():
+        async with gw:
+            await gw.call("pay")
+
+    gw = Gateway(tools=[pay], yes=True)
+    asyncio.run(within())
+    asyncio.run(gw.call("pay"))
+    with pytest.raises(GatewayError, match="BlockingGateway"):
+        asyncio.run(gw.call("pay"))
+    asyncio.run(gw.aclose())
+    assert len(runs) == 2

@@ -9,12 +9,15 @@ from contextlib import aclosing
 
 import pytest
 
+from gateway import Agent, Gateway
 from gateway.agent.models.base import Usage
 from gateway.agent.models.chat_completions import ChatCompletionsModel
 from gateway.agent.models.providers import resolve_model
 from gateway.agent.models.responses import ResponsesModel
+from gateway.demo.shop import SPEC_PATH
 from gateway.errors import ConfigError, ContextOverflow, ModelError
 from tests.support.scripted_model import STALL, ScriptedModel, Step, chunk, fail, say, sse
+from tests.support.server import Server
 
 pytestmark = pytest.mark.anyio
 
@@ -274,3 +277,46 @@ async def test_responses_does_not_run_a_cut_call():
 async def test_responses_failures(event, words):
     with ScriptedModel([sse(event)]) as server, pytest.raises(ModelError, match=words):
         await answer(ResponsesModel("openai", "m", server.url, KEY))
+
+
+OPENAI, OTHER = "{name: openai, key: own}", "http://127.0.0.1:9090/v1"
+
+
+@pytest.mark.parametrize(
+    ("in_file", "name", "url", "key"),
+    [
+        (OPENAI, None, None, "own"),
+        (OPENAI, "gpt-6-luna", None, "own"),
+        (OPENAI, "anthropic", None, "for-anthropic"),
+        (OPENAI, "llama", URL, ""),
+        ("{name: openai, key: '${ABSENT}'}", "llama", URL, ""),
+        (f"{{url: '{URL}', key: own}}", "llama", None, "own"),
+        (f"{{url: '{URL}', key: own}}", None, OTHER, ""),
+        ("{name: llama, key: own}", None, URL, "own"),
+    ],
+)
+def test_the_files_key_goes_to_the_files_server_alone(tmp_path, monkeypatch, in_file, name, url, key):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-anthropic")
+    assert Agent(with_model(tmp_path, in_file), name, model_url=url).model.endpoint.key == key
+
+
+def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("gateway.agent.models.local.model.is_installed", lambda: True)
+    gateway = with_model(tmp_path, f"{{name: file, url: '{URL}'}}")
+    assert Agent(gateway).model.name == "file"
+    monkeypatch.setenv("GATEWAY_MODEL", "environment")
+    assert [Agent(gateway, name).model.name for name in (None, "flag")] == ["environment", "flag"]
+    assert Agent(gateway, "local").model.provider == "local"
+
+
+def with_model(folder, settings):
+    path = folder / "config.yaml"
+    path.write_text(f"apis: {{shop: {{spec: '{SPEC_PATH}'}}}}\nmodel: {settings}")
+    return Gateway(path)
+
+
+async def test_a_query_in_the_address_goes_with_every_request():
+    reply = {"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}]}
+    with Server({"/v1/models": {"data": [{"id": "m"}]}, "/v1/chat/completions": reply}) as server:
+        assert (await answer(resolve_model(None, f"{server.url}/v1?api-version=1"))).text == "Hi."
+    assert [got.query for got in server.requests] == [[("api-version", "1")]] * 2

@@ -109,6 +109,18 @@ ENDINGS = {
     "no marker": ([piece(0, "p", "a", ONE), piece(1, "q", "a", "")], [X1, None]),
     "cut, but called complete": ([piece(0, "p", "a", '{"x":1'), *END], [None]),
     "length": ([piece(0, "p", "a", ONE), piece(1, "q", "a", "{}", "length"), DONE], [X1, None]),
+    "length, then another reason": ([piece(0, "p", "a", "{}", "length"), *END], [None]),
+    "length, and an earlier call is empty": (
+        [piece(0, "p", "a", ""), piece(1, "q", "a", ONE), piece(2, "r", "a", ONE, "length"), DONE],
+        [None, X1, None],
+    ),
+    "a named ping": ([piece(0, "p", "a", ONE), "event: ping\ndata: ping\n\n", *END], [X1]),
+    "a byte order mark": ([f"\ufeffdata: {json.dumps(piece(0, 'p', 'a', ONE))}\n\n", *END], [X1]),
+    "infinity beside the call": ([piece(0, "p", "a", ONE, logprob=float("-inf")), *END], [X1]),
+    "an emoji in two events": (
+        [piece(0, "p", "a", '{"x":"\ud83d'), piece(0, arguments='\ude00"}'), *END],
+        [{"x": "😀"}],
+    ),
     "all tokens spent": ([piece(0, "p", "a", "{}"), {"usage": {"completion_tokens": 64}}, *END], [None]),
 }
 
@@ -124,6 +136,8 @@ async def test_only_calls_known_to_be_whole_may_run(pieces, expected):
     [
         ([DROP], "broke off"),
         ([{"choices": [], "error": {"message": "Upstream fell over"}}, DONE], "Upstream fell over"),
+        (['event: error\ndata: {"message": "Overloaded"}\n\n', DONE], "Overloaded"),
+        (["event: error\ndata: Overloaded\n\n", DONE], "Overloaded"),
         ([chunk(finish="error"), DONE], "failed while answering"),
         (["data: {broken\n\n", DONE], "not JSON"),
         ([{"choices": "many"}, DONE], "unknown shape"),
@@ -171,9 +185,22 @@ async def test_signatures_and_reasoning_details_go_back_unchanged():
     assert [each["extra_content"] for each in echoed["tool_calls"]] == [signature]
 
 
-async def test_a_refused_field_is_dropped_for_good():
+async def test_a_signature_may_come_before_its_call():
+    signature = {"google": {"thought_signature": "abc"}}
+    _, echoed = await exchange(sse(chunk({"extra_content": signature}), piece(0, "p", "a"), *END))
+    assert [each["extra_content"] for each in echoed["tool_calls"]] == [signature]
+
+
+@pytest.mark.parametrize(
+    "objection",
+    [
+        "property 'reasoning_content' is unsupported",
+        {"detail": [{"loc": ["reasoning_content"], "input": "model not found; maximum context length"}]},
+    ],
+)
+async def test_a_refused_field_is_dropped_for_good(objection):
     thinking = sse(chunk({"reasoning_content": "Hm"}), piece(0, "p", "a"), *END)
-    refusal = fail(400, "property 'reasoning_content' is unsupported")
+    refusal = fail(400, objection)
     with ScriptedModel([thinking, refusal, say("One."), say("Two.")]) as server:
         async with aclosing(ChatCompletionsModel("custom", "m", server.url)) as model:
             history = [QUESTION, *answered(await answer(model))]

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from gateway.agent.budget import MOST_OFFERED_WHOLE
 from gateway.agent.events import Answer, Event
 from gateway.agent.models.base import Message, Model
+from gateway.agent.models.choice import choose
 from gateway.agent.models.providers import resolve_model
 from gateway.calls.gateway import Gateway
 from gateway.calls.scope import Approver, Scope
 from gateway.config.settings import ToolMode, need
 from gateway.errors import ConfigError, StoreError, UsageError
+from gateway.jsontext import encodable
 from gateway.store import conversations
 from gateway.store.conversations import Conversation
 from gateway.tools.caller import Caller
@@ -100,6 +102,7 @@ class Agent:
         """The events of one turn, ending in its `Answer`. Cancelling it leaves the conversation usable."""
         from gateway.agent.turn import Turn
 
+        self.gateway.pipeline.check_loop()
         if self._turn:
             if self._turn.ag_running:  # type: ignore[attr-defined]
                 raise UsageError("This agent is still answering. Use one Agent for each conversation.")
@@ -114,7 +117,7 @@ class Agent:
             conversation=self.conversation.id,
             always=self._always,
         )
-        self._turn = Turn(self, scope, message).run()
+        self._turn = Turn(self, scope, encodable(message)).run()
         async with aclosing(self._turn) as events:
             async for event in events:
                 yield event
@@ -129,8 +132,7 @@ class Agent:
 
 
 def _shared_model(gateway: Gateway, name: str | None, url: str | None) -> Model:
-    settings = gateway.settings.model
-    choice = name or need(settings.name), url or need(settings.url), need(settings.key)
+    choice = choose(name, url, gateway.settings.model)
     if choice not in gateway.companions:
         gateway.companions[choice] = resolve_model(*choice)
     model: Model = gateway.companions[choice]

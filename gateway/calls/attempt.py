@@ -11,7 +11,7 @@ from gateway.calls.results.result import Outcome, Result
 from gateway.calls.scope import Scope
 from gateway.calls.secrets import Secrets
 from gateway.errors import GatewayError, Refusal, StoreError, UsageError
-from gateway.jsontext import Json, JsonObject, compact
+from gateway.jsontext import Json, JsonObject, compact, encodable
 from gateway.store import audit
 from gateway.store.store import Store
 
@@ -24,7 +24,7 @@ class Attempt:
         self.secrets = secrets
         self._mask = mask
         self._store = store
-        tool = _encodable(secrets.scrubbed_text(name)[:200])
+        tool = encodable(secrets.scrubbed_text(name)[:200])
         self.entry = audit.Entry(time.time(), scope.caller.name, scope.via, scope.conversation, tool)
         self.given: JsonObject | None = None
         self.job: Job | None = None
@@ -50,7 +50,7 @@ class Attempt:
         self._settle_write(result.outcome)
         result.tool, result.arguments = entry.tool, self.given
         result.duration = time.perf_counter() - self._started
-        result.error = result.error and _encodable(result.error)
+        result.error = result.error and encodable(result.error)
         hiding.scrub(result, self.secrets)
         entry.outcome = result.outcome
         entry.status = result.status
@@ -116,10 +116,5 @@ class Attempt:
         if not detail:
             return None
         # A line that names a masked field may quote its value, in any wording.
-        lines = _encodable(self.secrets.scrubbed_text(detail)).split("\n")
+        lines = encodable(self.secrets.scrubbed_text(detail)).split("\n")
         return "\n".join(MASKED if self._mask.is_named_in(line) else line for line in lines)
-
-
-def _encodable(text: str) -> str:
-    """Command lines and exceptions can hold halves of surrogate pairs, which JSON and SQLite refuse."""
-    return text.encode(errors="replace").decode()

@@ -1,5 +1,6 @@
 """Every call, from any front end to any kind of tool: validate, bind, authorise, send, shape, record."""
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -24,7 +25,7 @@ from gateway.calls.results.result import Result
 from gateway.calls.scope import Approval, Postponed, Scope
 from gateway.calls.secrets import Secrets
 from gateway.config.settings import Settings
-from gateway.errors import ArgumentError, GatewayError, StoreError
+from gateway.errors import ArgumentError, GatewayError, StoreError, UsageError
 from gateway.jsontext import Json, JsonObject
 from gateway.store import results
 from gateway.store.store import Store
@@ -63,6 +64,7 @@ class Pipeline:
         self.turns: defaultdict[str, Turns] = defaultdict(Turns)
         self._checker = Checker()
         self._builders: dict[Tool, Builder] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     @cached_property
     def builtins(self) -> dict[str, Tool]:
@@ -75,6 +77,16 @@ class Pipeline:
 
     def find(self, name: str) -> Tool:
         return self.builtins[name] if self.is_builtin(name) else self.catalog.find(name)
+
+    def check_loop(self) -> None:
+        """Connections belong to one event loop. On another, a write could be sent and its answer lost."""
+        running = asyncio.get_running_loop()
+        self._loop = self._loop or running
+        if self._loop is not running:
+            raise UsageError(
+                "This Gateway is open on another event loop. Put `async with gateway:` inside each "
+                "asyncio.run, or use BlockingGateway."
+            )
 
     def secrets(self, caller: Caller) -> Secrets:
         if not caller.headers and not caller.bind:
@@ -104,12 +116,13 @@ class Pipeline:
         objection: GatewayError | None = None,
         on_cancel: Callable[[Result], None] | None = None,
     ) -> Result:
-        """A failure of any stage is a result. Only cancellation and a fault in an approver are raised.
+        """A failure of any stage is a result. Only cancellation and a fault of the host are raised.
 
         `fault` says why the call is broken before it starts, so that it is recorded like any other.
         `objection` is a front end's reason not to run a call, whose arguments are still recorded.
         `on_cancel` gets what is known of the call when it raises.
         """
+        self.check_loop()
         attempt = Attempt(name, scope, self.secrets(scope.caller), self.mask, self.store)
         known_name = name if name in self.catalog.tools or self.is_builtin(name) else "unknown"
         with telemetry.span("execute_tool", known_name) as span, span.current():

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from gateway.config.settings import Unset
-from gateway.jsontext import Json, encode
+from gateway.jsontext import Json, encodable, encode
 from gateway.tools.caller import wire_name
 
 HIDDEN = "[hidden]"
@@ -55,7 +55,7 @@ class Secrets:
         """`always` is for a Basic form, which is hidden anywhere, however short it is."""
         if not isinstance(secret, str) or isinstance(secret, Unset) or not secret or secret in self._forms:
             return
-        secret = secret.encode(errors="replace").decode()  # the environment can hold any bytes
+        secret = encodable(secret)  # the environment can hold any bytes
         if len(secret) < SHORTEST and not always:
             self._whole[secret] = encode(secret)
             return

@@ -54,7 +54,7 @@ def call(
     gateway = api.load(source, yes=yes)
     warn_of_unused_credentials(gateway)
     if arguments == "-":
-        arguments = as_utf8(sys.stdin.buffer.read()).decode(errors="replace")
+        arguments = as_utf8(sys.stdin.buffer.read()).decode(errors="surrogateescape")
     scope = Scope(local_caller(), "call", approver(), "person", typed=True)
 
     async def work() -> "Result | None":
@@ -93,7 +93,7 @@ def _report(result: "Result", output: Path | None, verbose: bool) -> None:
     elif result.ok and result.status and not verbose:
         tell(f"{result.status}, with no body", "dim")
     for name, value in result.facts.items():
-        hint = " (--all-pages gets them)" if name == "more_pages" else ""
+        hint = " (--all-pages gets them)" if name == "more_pages" and "incomplete" not in result.facts else ""
         tell(f"{name.replace('_', ' ')}: {stringified(value)}{hint}", "dim")
     if result.error:
         tell(f"error: {result.error}")

@@ -11,7 +11,7 @@ import typer
 from gateway.cli import calling, chatting, inspecting, records, serve
 from gateway.cli.options import spread
 from gateway.cli.output import STDOUT, WarningHandler, tell
-from gateway.errors import GatewayError
+from gateway.errors import GatewayError, UsageError
 
 app = typer.Typer(
     help="Turns an HTTP API into tools for a language model.\n\n"
@@ -55,6 +55,13 @@ def _options(
     pass
 
 
+def _check_encoding(words: list[str]) -> None:
+    for word in words:
+        readable = os.fsencode(word).decode(sys.getfilesystemencoding(), "replace")
+        if readable != word and not os.path.exists(word):
+            raise UsageError(f"{readable[:80]!r} is not UTF-8. Set the terminal's encoding to UTF-8.")
+
+
 def main() -> None:
     gc.disable()  # until the spec is loaded: collecting what is about to be kept only costs time
     sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own CLI, which imports rich
@@ -66,6 +73,7 @@ def main() -> None:
     named = [entry for entry in app.registered_commands if entry.name in sys.argv[1:2]]
     app.registered_commands = named or app.registered_commands
     try:
+        _check_encoding(sys.argv[1:])
         app(prog_name="gateway")
     except GatewayError as error:
         tell(f"error: {error}")

@@ -42,10 +42,6 @@ def load_settings(
     settings.store = store or settings.store
     if limits:
         settings.limits = convert(asdict(settings.limits) | limits, Limits, "limits")
-    model = settings.model
-    model.name = os.environ.get("GATEWAY_MODEL") or model.name
-    model.url = os.environ.get("GATEWAY_MODEL_URL") or model.url
-    model.key = os.environ.get("GATEWAY_MODEL_KEY") or model.key
 
     given = {key: value for key, value in api_options.items() if value not in (None, "", {}, [], ())}
     if len(settings.apis) == 1:

@@ -55,4 +55,7 @@ async def entries(
         escaped = tool.replace("!", "!!").replace("_", "!_").replace("%", "!%")
         conditions["tool LIKE ? ESCAPE '!'"] = escaped.replace("*", "%")
     sql = f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
-    return [Entry(*row) for row in reversed(await store.run(sql, (*conditions.values(), limit or 2**62)))]
+    return [
+        Entry(*row)
+        for row in reversed(await store.run(sql, (*conditions.values(), min(limit or 2**62, 2**62))))
+    ]

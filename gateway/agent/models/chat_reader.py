@@ -15,6 +15,7 @@ _UNPARSED_CALL = (
     "The model wrote a tool call as text, which is never run. "
     "Set up the server's tool parser (vLLM: --tool-call-parser; llama.cpp: --jinja)."
 )
+_OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
 _UNMARKED_END = "The model's stream closed without an end marker, so the answer may be incomplete."
 
 
@@ -29,6 +30,8 @@ class ChatReader:
         self._text: list[str] = []
         self._drafts: list[Draft] = []
         self._extras: JsonObject = {}
+        self._loose_extra: Json = None
+        """A call's `extra_content` may come in a delta of its own, before or after the call."""
         self._usage = Usage()
         self._finish_reason = ""
         self._done = False
@@ -48,10 +51,13 @@ class ChatReader:
         self._add_reasoning(delta)
         for position, piece in enumerate(delta.get("tool_calls") or ()):
             self._add_call(piece or {}, None if choice.get("delta") else position)
-        if delta.get("extra_content") and self._drafts:
-            self._add_call({"extra_content": delta["extra_content"]}, None)
+        self._loose_extra = delta.get("extra_content") or self._loose_extra
+        if self._loose_extra and self._drafts:
+            self._add_call({"extra_content": self._loose_extra}, None)
+            self._loose_extra = None
         # A finish reason that more output follows was not the end.
-        if choice.get("finish_reason") or text or delta.get("tool_calls"):
+        is_open = self._finish_reason not in (*_OUT_OF_TOKENS, "content_filter")
+        if text or delta.get("tool_calls") or (choice.get("finish_reason") and is_open):
             self._finish_reason = str(choice.get("finish_reason") or "").lower()
         return text
 
@@ -61,12 +67,11 @@ class ChatReader:
         ended = self._done or bool(self._finish_reason)
         if not (ended or text or drafts):
             raise self._endpoint.broke_off()
-        truncated = self._finish_reason in ("length", "max_tokens", "model_length") or (
-            self._usage.output_tokens == self._output_limit
-        )
+        truncated = self._finish_reason in _OUT_OF_TOKENS or (self._usage.output_tokens == self._output_limit)
         stopped = truncated or self._finish_reason == "content_filter"
         for draft in drafts:
-            draft.cut = (stopped and draft is drafts[-1]) or not (ended or draft.is_complete())
+            may_lack_its_end = (stopped or not ended) and not draft.is_complete()
+            draft.cut = may_lack_its_end or (stopped and draft is drafts[-1])
         warning = None
         if self._finish_reason == "content_filter":
             warning = FILTERED

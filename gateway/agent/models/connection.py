@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, suppress
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import anyio
 import httpx2
 import openai
 
 from gateway.agent.models.endpoint import Endpoint
-from gateway.jsontext import Json, JsonObject, decode, encode
+from gateway.agent.models.payloads import payloads_of
+from gateway.jsontext import Json, JsonObject, encode
+from gateway.parsing import parse_json
 
 _CONNECT_SECONDS = 10
 _DRAIN_SECONDS = 0.1
@@ -28,13 +30,15 @@ class Connection:
     def __init__(self, endpoint: Endpoint, stall_seconds: float) -> None:
         self._endpoint = endpoint
         self._stall_seconds = stall_seconds
+        address, _, query = endpoint.url.partition("?")
         host = urlsplit(endpoint.url).hostname
         client = openai.AsyncOpenAI if host == "api.openai.com" else _NeutralClient
         self._client = client(
             # Given no key, the SDK would take OPENAI_API_KEY.
             api_key=endpoint.key or "unused",
             admin_api_key="",
-            base_url=endpoint.url,
+            base_url=address,
+            default_query=dict(parse_qsl(query, keep_blank_values=True)),
             timeout=httpx2.Timeout(stall_seconds, connect=_CONNECT_SECONDS),
             # A proxy cannot reach this machine's loopback.
             http_client=openai.DefaultAsyncHttpxClient(
@@ -71,7 +75,7 @@ class Connection:
                     stream=True,
                 )
             try:
-                async with aclosing(_payloads(response)) as payloads:
+                async with aclosing(payloads_of(response)) as payloads:
                     while payload := await self._next(payloads):
                         if payload.startswith("[DONE]"):
                             await _drain(payloads)
@@ -100,7 +104,7 @@ class Connection:
 
     def _parse(self, text: str) -> Json:
         try:
-            return decode(text)
+            return parse_json(text.encode())
         except (ValueError, RecursionError):
             raise self._endpoint.not_a_model_server(f"not JSON: {text}") from None
 
@@ -117,20 +121,6 @@ class Connection:
             raise self._endpoint.unreachable(error.__cause__ or error) from None
         except (httpx2.RequestError, OSError):
             raise self._endpoint.broke_off() from None
-
-
-async def _payloads(response: httpx2.Response) -> AsyncGenerator[str]:
-    kind = response.headers.get("content-type", "")
-    if "json" in kind or "html" in kind:
-        await response.aread()
-        if not response.text.lstrip().startswith(("data:", "event:", ":")):
-            yield response.text  # The server ignored `stream`.
-            return
-    # Some servers mislabel their streams, and EventSource insists on the label.
-    response.headers["content-type"] = "text/event-stream; charset=utf-8"
-    async for event in httpx2.EventSource(response, max_event_size=None):
-        if data := event.data.strip():
-            yield data
 
 
 async def _drain(payloads: AsyncIterator[str]) -> None:

@@ -21,7 +21,7 @@ _CONTEXT_SIZE = re.compile(
 _BAD_KEY = re.compile(r"api.key.(is )?(not valid|invalid|expired)|(invalid|valid|incorrect).api.key", re.I)
 _UNKNOWN_MODEL = re.compile(
     r'model_not_found|(invalid|unknown|no such).model|"model: '
-    r"|model.{0,100}(not found|not exist|decommissioned)",
+    r"|\bmodel.{0,100}(not found|not exist|decommissioned)",
     re.IGNORECASE,
 )
 
@@ -49,7 +49,7 @@ class Endpoint:
 
     def refused(self, status: int | None, error: Json, model: str) -> ModelError:
         """Explains an error reply, or with no status an error inside a stream."""
-        everything = compact(error)
+        everything = compact(_without_echo(error))
         said = self._quote(_message(error))
         if status == 401 or _BAD_KEY.search(everything):
             # Vendors quote part of a wrong key, so their words are left out.
@@ -112,6 +112,13 @@ class Endpoint:
             text = re.sub(edge + re.escape(secret) + edge, "[hidden]", text)
         line = " ".join("".join(c if c.isprintable() else " " for c in text[:1000]).split())
         return line[:300].rstrip(".") or "no reason given"
+
+
+def _without_echo(error: Json) -> Json:
+    """Pydantic's errors quote our request under `input`, where a conversation may hold any words."""
+    if isinstance(error, dict):
+        return {key: _without_echo(item) for key, item in error.items() if key != "input"}
+    return list(map(_without_echo, error)) if isinstance(error, list) else error
 
 
 def _message(error: Json) -> str:

@@ -20,7 +20,9 @@ _STANDARD = ("role", "content", "tool_calls", "tool_call_id")
 def text_of(content: Json) -> str:
     """The text of a message's content, which may be a list of parts."""
     if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content if part and part.get("type") == "text")
+        return "".join(map(text_of, content))
+    if isinstance(content, dict) and content.get("type") == "text":
+        return text_of(content.get("text"))
     return content if isinstance(content, str) else ""
 
 

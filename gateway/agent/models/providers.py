@@ -24,13 +24,27 @@ def resolve_model(name: str | None, url: str | None, key: str | None = None) -> 
     if not name:
         return _first_available()
     provider, _, rest = name.partition(":")
-    if provider.lower() == "local":
+    if is_local(name):
         from gateway.agent.models.local import LocalModel
 
         return LocalModel(rest or None)
-    if provider.lower() in VENDORS:
-        return _at_vendor(provider.lower(), rest, key)
-    return _at_vendor(_implied_vendor(name), name, key)
+    if vendor := _vendor_of(name):
+        return _at_vendor(vendor, rest if provider.lower() == vendor else name, key)
+    providers = [*VENDORS, "local"]
+    raise ConfigError(
+        f"Cannot tell who serves the model {name!r}.{did_you_mean(provider, providers, 1)} "
+        f"Write PROVIDER:NAME with one of {', '.join(providers)}, or add --model-url URL."
+    )
+
+
+def is_local(name: str | None) -> bool:
+    return (name or "").strip().partition(":")[0].lower() == "local"
+
+
+def origin_of(name: str | None, url: str | None) -> str:
+    """Where requests for that model would go. Empty if the two do not tell."""
+    vendor = _vendor_of((name or "").strip())
+    return origin(url.strip() if url else VENDORS[vendor].url if vendor else "")
 
 
 def _first_available() -> Model:
@@ -49,16 +63,14 @@ def _first_available() -> Model:
     )
 
 
-def _implied_vendor(name: str) -> str:
+def _vendor_of(name: str) -> str | None:
+    if (prefix := name.partition(":")[0].lower()) in VENDORS:
+        return prefix
     for provider, vendor in VENDORS.items():
         # A tag, as in deepseek-r1:8b, marks a model that the vendor does not serve.
         if vendor.families and ":" not in name and re.match(vendor.families, name):
             return provider
-    providers = [*VENDORS, "local"]
-    raise ConfigError(
-        f"Cannot tell who serves the model {name!r}.{did_you_mean(name.partition(':')[0], providers, 1)} "
-        f"Write PROVIDER:NAME with one of {', '.join(providers)}, or add --model-url URL."
-    )
+    return None
 
 
 def _at_vendor(provider: str, name: str, key: str | None) -> Model:

@@ -105,7 +105,7 @@ def _as_text(body: bytes, declared: str, media_type: str) -> str | None:
         return body.decode(errors="replace")
     except ValueError:
         return None
-    return text.encode(errors="replace").decode()  # some charsets can spell half a surrogate pair
+    return jsontext.encodable(text)  # some charsets can spell half a surrogate pair
 
 
 def _stream_items(text: str, is_events: bool, cut: bool) -> list[Json]:
