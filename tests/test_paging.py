@@ -3,6 +3,8 @@ import random
 import pytest
 
 from gateway.calls.results.paging import NextPage, next_page, page_items, page_total
+from tests.support.depot import depot
+from tests.support.server import Reply
 
 URL = "http://api.test/v1/things"
 ROWS = [{"id": "a"}, {"id": "b"}]
@@ -109,3 +111,36 @@ def test_odd_responses_never_raise():
     for _ in range(2000):
         found = after(odd(3), rng.choice(["page", "offset", "cursor after"]), page=odd(0))
         assert found is None or isinstance(found, NextPage)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda body, page, link: body | {"page": page, "total": 3, "pages": 3},
+        lambda body, page, link: body | {"next": link},
+        lambda body, page, link: body | {"_links": {"next": {"href": link}} if link else {}},
+        lambda body, page, link: Reply(body, headers={"Link": f"<{link}>; rel=next"} if link else {}),
+    ],
+)
+async def test_an_envelope_with_a_name_of_its_own_is_still_a_page(tmp_path, wrapped):
+    def answer(received):
+        page = int(dict(received.query).get("page", 1))
+        return wrapped({"name": "all", "items": [page]}, page, f"?page={page + 1}" if page < 3 else None)
+
+    async with depot(tmp_path, answer) as (gateway, _):
+        assert (await gateway.call("listItems", all_pages=True)).data == [1, 2, 3]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("reply", "fact"),
+    [
+        ({"id": 7, "items": [1], "total": 30, "next": "/orders/8"}, "note"),
+        (Reply("a,b\n1,2\n", headers={"Link": "<?page=2>; rel=next"}), "incomplete"),
+    ],
+)
+async def test_what_cannot_be_gathered_says_so(tmp_path, reply, fact):
+    async with depot(tmp_path, lambda _: reply) as (gateway, server):
+        result = await gateway.call("listItems", all_pages=True)
+    assert "one response" in result.facts[fact] and len(server.requests) == 1

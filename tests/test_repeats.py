@@ -121,3 +121,10 @@ async def test_a_write_is_the_same_however_it_is_spelt(tmp_path, first, second, 
         for arguments in (first, second):
             await gateway.pipeline.call("create", arguments, message)
     assert len(server.requests) == sent
+
+
+@pytest.mark.parametrize("state", ["FAILURE", "cancelled", "timed_out"])
+async def test_a_job_that_did_not_finish_is_a_failure(tmp_path, state):
+    answer = in_turn(Reply({}, 202, {"Location": "/jobs/1"}), {"status": state})
+    async with depot(tmp_path, answer, ORDERS, yes=True) as (gateway, _):
+        assert (await gateway.call("create")).outcome == "failed"

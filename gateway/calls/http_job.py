@@ -112,7 +112,7 @@ class HttpJob(Job):
             fix = " Check the address, and that the server runs." if fault.passing and not fault.sent else ""
             return Result("failed", f"The call to {origin(request.url)} failed: {fault}.{fix}")
         result = await self._concluded(request, response)
-        if not self._writes and result.ok and result.kind == "json":
+        if not self._writes and result.ok and (result.kind == "json" or "link" in result.headers):
             self._mask_with_paging(result, response.url, arguments)
         else:
             hiding.mask(result, self.backend.mask)

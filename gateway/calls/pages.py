@@ -13,7 +13,14 @@ _PAST_THE_END = (400, 404, 416, 422)
 async def gather(job: HttpJob) -> Result:
     """A result whose data is the rows of all pages. It says so if some are missing."""
     first = await job.run()
-    if not first.ok or "incomplete" in first.facts or (rows := page_items(first.data)) is None:
+    if not first.ok or "incomplete" in first.facts:
+        return first
+    has_more = "more_pages" in first.facts
+    if (rows := page_items(first.data, is_page=has_more)) is None:
+        fact = "incomplete" if has_more else "note"
+        first.facts[fact] = (
+            "This is one response. No list of rows was recognised in it, so none was gathered."
+        )
         return first
     return await _Gathering(job, first, rows).finish()
 
@@ -62,7 +69,7 @@ class _Gathering:
             raise _Missing(f"page {self._pages + 1} failed")
         if page.kind not in ("json", "empty") and following.certain:
             raise _Missing(f"page {self._pages + 1} is not JSON")
-        if rows := page_items(page.data):
+        if rows := page_items(page.data, is_page=True):
             if (mark := hash(encode(rows))) in self._seen:
                 if self._pages == 1 and self._job.tool.zero_based and not self._skipped:
                     self._skipped = True

@@ -14,7 +14,9 @@ _STATUS_FIELDS = ("status_url", "statusUrl", "statusQueryGetUri")
 _LOCATION_HEADERS = ("location", "content-location")
 _JOB_WORDS = frozenset(("jobs", "tasks", "operations", "status"))
 _PENDING = ("accepted", "pending", "queued", "running", "processing", "inprogress", "notstarted", "started")
-_FAILED = ("failed", "error")
+_FAILED = ("failed", "failure", "error", "errored")
+_GIVEN_UP = ("canceled", "cancelled", "aborted", "rejected", "revoked", "terminated", "timedout")
+"""Failures of a job. An order may rightly be any of these."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2
 
 
@@ -42,7 +44,7 @@ async def awaited(
         latest = current
         state = _state(current)
         pause = min(pause * 1.5, _LONGEST_PAUSE)
-        if state in _FAILED:
+        if state in _FAILED or (is_job and state in _GIVEN_UP):
             latest.outcome, latest.error = "failed", "The API accepted the request, but the work then failed."
             return latest
         if latest.status != 202 and state not in _PENDING:

@@ -68,9 +68,9 @@ class NextPage(msgspec.Struct, frozen=True):
     certain: bool = True
 
 
-def page_items(data: Json) -> list[Json] | None:
-    """The rows of a list response."""
-    return _find_rows(data)[0]
+def page_items(data: Json, *, is_page: bool = False) -> list[Json] | None:
+    """The rows of a list response. `is_page` is for a known page, whatever it looks like."""
+    return _find_rows(data, is_page=is_page)[0]
 
 
 def page_total(headers: Mapping[str, str], data: Json) -> int | None:
@@ -138,14 +138,16 @@ def _number(values: Mapping[str, Json], names: Iterable[str]) -> int | None:
     return next((n for name in names if (n := _integer(values.get(name))) is not None), None)
 
 
-def _find_rows(data: Json, depth: int = 3) -> tuple[list[Json] | None, list[JsonObject]]:
+def _find_rows(
+    data: Json, depth: int = 3, *, is_page: bool = False
+) -> tuple[list[Json] | None, list[JsonObject]]:
     """The rows, and the objects around them."""
     if isinstance(data, list):
         return data, []
     if not isinstance(data, dict) or len(data) > _MAX_KEYS:
         return None, []
     fields = {_plain(key[:64]): value for key, value in data.items()}
-    if not _IDENTITY.keys().isdisjoint(fields) and _SURE_SIGNS.isdisjoint(fields):
+    if not (is_page or _IDENTITY.keys().isdisjoint(fields) or _is_surely_a_page(fields)):
         return None, []  # one thing, which may well hold a list
     lists = {key: value for key, value in fields.items() if isinstance(value, list) and key not in _NOT_ROWS}
     if (rows := _first(lists, _ROWS)) is not None:
@@ -153,7 +155,7 @@ def _find_rows(data: Json, depth: int = 3) -> tuple[list[Json] | None, list[Json
     objects = {k: v for k, v in fields.items() if isinstance(v, dict) and k not in _METADATA}
     for key, inner in objects.items():
         if depth and (key in _WRAPPERS or (len(objects) == 1 and not lists and len(fields) <= 4)):
-            rows, wrappers = _find_rows(inner, depth - 1)
+            rows, wrappers = _find_rows(inner, depth - 1, is_page=is_page)
             if rows is not None:
                 return rows, [*wrappers, data]
     paged = not (_SIGNS.isdisjoint(fields) and _METADATA.keys().isdisjoint(fields))
@@ -161,6 +163,18 @@ def _find_rows(data: Json, depth: int = 3) -> tuple[list[Json] | None, list[Json
         return max(lists.values(), key=_likeness_to_rows), [data]
     # Some APIs leave out an empty list, even on a page that is not the last.
     return ([], [data]) if "nextpagetoken" in fields else (None, [])
+
+
+def _is_surely_a_page(fields: JsonObject) -> bool:
+    """An order has `items` and a `total` too, and an article may name the `next` one."""
+    if not _SURE_SIGNS.isdisjoint(fields):
+        return True
+    if not any(isinstance(fields[key], list) for key in _ROWS.keys() & fields):
+        return False
+    facts = _facts({}, [fields])
+    has_place = _number(facts, _PAGE | _OFFSET) is not None
+    has_end = _number(facts, _TOTALS | _PAGE_COUNTS) is not None
+    return (has_place and has_end) or any("?" in str(facts[key]) for key in _LINKS.keys() & facts)
 
 
 def _likeness_to_rows(items: list[Json]) -> tuple[bool, int]:
