@@ -18,6 +18,7 @@ from tests.support.serving import configured, hosted, notes_backend, served, tra
 pytestmark = pytest.mark.anyio
 ANN, BOB = "ann-token-1", "bob-token-2"
 SERVE = {"callers": {"ann": {"token": ANN}, "bob": {"token": BOB}}, "pass_headers": ["X-Key"]}
+RETRY = {"x-stainless-retry-count": "1"}
 ADD = ("addNote", {"text": "hello"})
 
 
@@ -157,31 +158,49 @@ async def test_a_key_holds_across_credentials_for_the_same_messages(chatting):
         assert len(writes(chat.backend)) == 2
 
 
+@asynccontextmanager
+async def abandoned(chat, **options):
+    """The client has left, as on its timeout, and the backend holds the write until the block ends."""
+    arrived, released = threading.Event(), threading.Event()
+    chat.backend.answer = lambda _: arrived.set() or {"saved": released.wait(60)}
+    first = asyncio.create_task(chat.create(**options))
+    assert await asyncio.to_thread(arrived.wait, 60)
+    first.cancel()
+    await asyncio.wait([first])
+    yield
+    await chat.client.models.list()  # by now the server has seen the connection close
+    released.set()
+
+
 @pytest.mark.parametrize("stream", [False, True])
 async def test_the_clients_own_retry_joins_the_turn_on_another_replica(chatting, stream):
-    arrived, released = threading.Event(), threading.Event()
-    retry = {"x-stainless-retry-count": "1"}
     async with chatting(write_then_answer, ["addNote"]) as chat, hosted(HttpApp(chat.gateway)) as other:
-        chat.backend.answer = lambda _: arrived.set() or {"saved": released.wait(60)}
-        first = asyncio.create_task(chat.create(stream=stream))
-        assert await asyncio.to_thread(arrived.wait, 60)
-        first.cancel()  # as its timeout does
-        chat.client = chat.client.with_options(base_url=f"{other}/v1")
-        joined = asyncio.create_task(chat.text(headers=retry))
-        await chat.client.models.list()
-        released.set()
-        assert await joined == await chat.text(headers=retry) == "Saved."
+        async with abandoned(chat, stream=stream):
+            chat.client = chat.client.with_options(base_url=f"{other}/v1")
+            joined = asyncio.create_task(chat.text(headers=RETRY))
+        assert await joined == await chat.text(headers=RETRY) == "Saved."
         assert len(writes(chat.backend)) == 1
         await chat.create()  # the same words again, on purpose
-        await chat.create(headers=retry, token=BOB)
+        await chat.create(headers=RETRY, token=BOB)
         assert len(writes(chat.backend)) == 3
 
 
 async def test_a_retry_runs_nothing_twice_where_answers_are_not_stored(chatting):
     async with chatting(write_then_answer, ["addNote"], store_conversations=False) as chat:
-        await chat.create()
+        async with abandoned(chat):
+            pass
         with pytest.raises(openai.ConflictError, match="not kept"):
-            await chat.create(headers={"x-stainless-retry-count": "1"})
+            await chat.create(headers=RETRY)
+    assert len(writes(chat.backend)) == 1
+
+
+async def test_a_retry_never_gets_an_answer_that_another_request_got(chatting):
+    """Its first try may have been turned away, as a new request in the same words."""
+    async with chatting([say("One."), say("Two."), call(*ADD), say("Saved.")], ["addNote"]) as chat:
+        assert [await chat.text(), await chat.text(headers=RETRY)] == ["One.", "Two."]
+        await chat.create()
+        with pytest.raises(openai.ConflictError, match="send it again"):
+            await chat.create(headers=RETRY)
     assert len(writes(chat.backend)) == 1
 
 

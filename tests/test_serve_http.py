@@ -276,3 +276,19 @@ async def test_a_passed_on_value_is_a_secret_whatever_its_name(site, value):
     assert (await ann.data("whoAmI"))["tenant"] == "[hidden]"
     assert site.backend.requests[0].headers["x-tenant"] == value
     assert "X-Tenant: [hidden]" in str(await ann.call("addNote", {"text": "hello"}))
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/v1/chat/completions"])
+@pytest.mark.parametrize("hangs_up", [False, True])
+async def test_a_body_that_never_ends_gives_its_slot_back(site, monkeypatch, caplog, path, hangs_up):
+    monkeypatch.setattr("gateway.server.guard._BODY_SECONDS", 0.05)
+    address = (await site.start(concurrency=1)).removeprefix("http://")
+    reader, writer = await asyncio.open_connection(*address.split(":"))
+    head = f"POST {path} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {ANN}\r\nContent-Length: 99"
+    writer.write(f"{head}\r\n\r\n{{".encode())
+    if hangs_up:
+        writer.write_eof()
+    assert (await reader.read()).startswith(b"HTTP/1.1 408") or hangs_up
+    writer.close()
+    assert await site.status("/v1/chat/completions") == 405
+    assert "Traceback" not in caplog.text

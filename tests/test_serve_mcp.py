@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+import subprocess
 import sys
 import time
 
@@ -12,6 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from gateway import Context, Gateway, tool
 from gateway.server.mcp import McpServer
+from tests.support.command import COMMAND
 from tests.support.command import gateway as run
 from tests.support.server import Server
 from tests.support.serving import PNG, ROWS, Person, configured, notes_backend, said, trail, writes
@@ -220,3 +222,20 @@ async def test_sigterm_on_stdio_lets_a_call_finish(tmp_path, backend):
     (tmp_path / "own.py").write_text(source)
     async with Client(on_stdio(configured(tmp_path, backend.url, python_tools=["own.py"]))) as client:
         assert said(await asyncio.wait_for(client.call_tool("stop"), 60)) == 1
+
+
+def test_sigterm_on_stdio_ends_an_open_question(tmp_path, backend):
+    hello = {"capabilities": {"elicitation": {}}, "clientInfo": {"name": "pipe", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello | {"protocolVersion": "2025-06-18"}},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "addNote", "arguments": NOTE}},
+    ]
+    command = [*COMMAND, "serve", configured(tmp_path, backend.url)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for message in messages:
+            print(json.dumps({"jsonrpc": "2.0"} | message), file=process.stdin, flush=True)
+        assert any("elicitation/create" in line for line in process.stdout)
+        process.terminate()
+        assert process.wait(60) == 0
+    assert not writes(backend) and json.loads(run("log", "--json").stdout)["outcome"] == "refused"

@@ -68,9 +68,8 @@ class Chat:
             raise Rejection(400, f"An Idempotency-Key has at most {_MAX_KEY} characters.")
         messages = wanted.transcript()
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
-        turn = ChatTurn(
-            self.agent(request.scope[CALLER]), messages, pieces.put_nowait if wanted.stream else None
-        )
+        say = pieces.put_nowait if wanted.stream else None
+        turn = ChatTurn(self.agent(request.scope[CALLER]), messages, say, request.is_disconnected)
         count = request.headers.get("x-stainless-retry-count")
         is_retry = None if count is None else count != "0"
         task = asyncio.create_task(turn.run(key, is_retry))

@@ -1,5 +1,6 @@
 """What stands before every route but /healthz: Host, Origin, the token, and room for one more request."""
 
+import asyncio
 import inspect
 import ipaddress
 import re
@@ -8,8 +9,8 @@ from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
-from starlette.requests import Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gateway.config.settings import ServeSettings, need
 from gateway.server.callers import Callers
@@ -19,6 +20,7 @@ from gateway.tools.caller import Caller
 Identify: TypeAlias = Callable[[Request], Caller | Awaitable[Caller | None] | None]
 CALLER = "gateway.caller"
 """Where in the ASGI scope the routes find who is calling."""
+_BODY_SECONDS = 30
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?")
 
 
@@ -53,7 +55,11 @@ class Guard:
         self._in_flight += 1
         self._in_flight_by_name[caller.name] += 1
         try:
-            await self._app(scope, receive, send)
+            await self._app(scope, _in_time(receive), send)
+        except Rejection as rejection:
+            await rejection.response(scope, receive, send)
+        except ClientDisconnect:
+            pass
         finally:
             self._in_flight -= 1
             self._in_flight_by_name[caller.name] -= 1
@@ -87,6 +93,24 @@ class Guard:
             raise Rejection(429, "This caller has too many requests in flight. Try again soon.", RETRY_SOON)
         if self._in_flight >= self._settings.concurrency:
             raise Rejection(503, "The gateway is at serve.concurrency. Try again soon.", RETRY_SOON)
+
+
+def _in_time(receive: Receive) -> Receive:
+    """A body that never ends would hold its slot, and hold up a shutdown."""
+    deadline: float | None = asyncio.get_running_loop().time() + _BODY_SECONDS
+
+    async def limited() -> Message:
+        nonlocal deadline
+        try:
+            async with asyncio.timeout_at(deadline):
+                message = await receive()
+        except TimeoutError:
+            reason = f"The request's body did not arrive within {_BODY_SECONDS} seconds. Send it again."
+            raise Rejection(408, reason, {"Connection": "close"}) from None
+        deadline = deadline if message.get("more_body") else None
+        return message
+
+    return limited
 
 
 def _host_of(authority: str) -> str:

@@ -8,6 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any, Literal, TypeAlias
 
+import anyio
 from mcp import MCPError, stdio_server
 from mcp.server import Server, ServerRequestContext
 from mcp_types import CallToolRequestParams, CallToolResult, ListToolsResult
@@ -26,6 +27,7 @@ from gateway.tools.caller import Caller
 
 Request: TypeAlias = ServerRequestContext[Any, Any]
 _AFTER_THE_REPLY = 0.05
+_SHUTTING_DOWN = "The gateway is shutting down, so nothing was sent."
 
 
 class McpServer:
@@ -48,6 +50,7 @@ class McpServer:
         self._menu = Menu(gateway.catalog, tools or gateway.settings.model.tools)
         self._rounds = Rounds(gateway)
         self._calls_in_flight = 0
+        self._questions: set[anyio.CancelScope] = set()
         self._finishing = False
         self._warming = False
         self.server: Server[Any] = Server(
@@ -81,9 +84,11 @@ class McpServer:
             self._gateway.search("")
 
     async def finish(self) -> None:
-        """Takes no more calls, and waits for those in flight and their replies."""
+        """Takes no more calls, ends open questions, and waits for the calls in flight and their replies."""
         self._finishing = True
         while self._calls_in_flight:
+            for asking in self._questions:
+                asking.cancel()
             await asyncio.sleep(_AFTER_THE_REPLY)
         await self._rounds.finish()
         await asyncio.sleep(_AFTER_THE_REPLY)
@@ -97,7 +102,7 @@ class McpServer:
 
     async def _call(self, request: Request, params: CallToolRequestParams) -> Reply:
         if self._finishing:
-            return tool_error("The gateway is shutting down, so nothing was sent.")
+            return tool_error(_SHUTTING_DOWN)
         self._calls_in_flight += 1
         try:
             return await self._with_approval(request, params)
@@ -121,7 +126,7 @@ class McpServer:
         if not _shows_forms(request) or not (is_current or request.session.can_send_request):
             return await run(partial(_nobody_to_ask, request), None)
         if not is_current:
-            return await run(partial(_elicit, request), None)
+            return await run(partial(self._elicit, request), None)
         rounds = self._rounds.endpoint if order.tool.operation else self._rounds.function
         return await rounds(run, caller.owner, params)
 
@@ -133,6 +138,18 @@ class McpServer:
         return tool_result(
             await self._gateway.pipeline.call(order.name, order.arguments, scope, objection=objection)
         )
+
+    async def _elicit(self, request: Request, approval: Approval) -> Verdict:
+        with anyio.CancelScope() as asking:
+            self._questions.add(asking)
+            try:
+                answer = await request.session.elicit_form(question(approval), NO_FIELDS, request.request_id)
+            except (MCPError, ValueError):
+                return _nobody_to_ask(request, approval)
+            finally:
+                self._questions.remove(asking)
+            return verdict(approval, is_yes(answer))
+        raise Refusal(_SHUTTING_DOWN)
 
     def _caller(self, request: Request) -> Caller:
         caller = self._identify(request)
@@ -148,14 +165,6 @@ def _shows_forms(request: Request) -> bool:
     capabilities = request.session.client_capabilities
     elicitation = capabilities.elicitation if capabilities else None
     return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
-
-
-async def _elicit(request: Request, approval: Approval) -> Verdict:
-    try:
-        answer = await request.session.elicit_form(question(approval), NO_FIELDS, request.request_id)
-    except (MCPError, ValueError):
-        return _nobody_to_ask(request, approval)
-    return verdict(approval, is_yes(answer))
 
 
 def _nobody_to_ask(request: Request, approval: Approval) -> Verdict:

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
 
 import msgspec
@@ -31,6 +31,10 @@ _OTHER_CREDENTIAL = (
     "run again, and the answer is only for those headers. If this is a new request, send a new key."
 )
 _NOT_KEPT = "This request has already run, and its answer was not kept, since conversations are not stored."
+_ANSWERED = (
+    "This retry was not run, since a request with the same messages has been answered and may have changed "
+    "data. If this is a new request, send it again. An Idempotency-Key tells the two apart."
+)
 _RECENT_SECONDS = 1800
 """Time for the `openai` client's two retries, each after its default timeout of ten minutes."""
 
@@ -52,7 +56,14 @@ class Completion(Struct):
 class ChatTurn:
     """`say` gets the text as it arrives. Without it, the completion holds only the last words."""
 
-    def __init__(self, agent: Agent, messages: list[Message], say: Callable[[str], None] | None) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        messages: list[Message],
+        say: Callable[[str], None] | None,
+        client_has_left: Callable[[], Awaitable[bool]],
+    ) -> None:
+        self._client_has_left = client_has_left
         self._agent = agent
         self._messages = messages
         self._say = say
@@ -106,7 +117,7 @@ class ChatTurn:
             self.completion.failure = 409, _UNFINISHED
             raise
         finally:
-            await self._settle(claims, has_key or self._agent.gateway.settings.store_conversations)
+            await self._settle(claims, has_key)
 
     async def _claim_across_credentials(self, key: str) -> tuple[str, str]:
         """A renewed credential makes a new owner. The same key with other messages is someone else's."""
@@ -115,14 +126,18 @@ class ChatTurn:
             raise Rejection(409, _OTHER_CREDENTIAL)
         return claim
 
-    async def _settle(self, claims: list[tuple[str, str]], keeps_answer: bool) -> None:
+    async def _settle(self, claims: list[tuple[str, str]], has_key: bool) -> None:
         completion = self.completion
+        # With no key, a retry after the answer went out may well belong to a new request in the same words.
+        is_answered = not (has_key or await self._client_has_left())
         try:
-            if completion.failure and not completion.may_have_written:
+            if (completion.failure or is_answered) and not completion.may_have_written:
                 for claim in reversed(claims):
                     await idempotency.release(self._store, *claim)
                 return
-            if not keeps_answer:
+            if is_answered:
+                completion = Completion(failure=(409, _ANSWERED), may_have_written=True)
+            elif not (has_key or self._agent.gateway.settings.store_conversations):
                 completion = Completion(failure=(409, _NOT_KEPT), may_have_written=True)
             await idempotency.finish(self._store, *claims[0], encode(completion))
         except StoreError as error:
