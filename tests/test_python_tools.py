@@ -220,3 +220,46 @@ async def test_the_shop_example_wraps_two_endpoints(tmp_path):
             missing = await gateway.call("orders_of_customer", {"name": "nobody"})
     assert [order["id"] for order in found.data["orders"]] == [7]
     assert missing.error == "No customer is named 'nobody'."
+
+
+async def test_a_method_is_a_tool_of_its_object():
+    class Till:
+        total = 7
+
+        @tool(read_only=True)
+        def plus(self, amount: Annotated[int, "In cents"] | None = None) -> int:
+            return self.total + amount
+
+    async with Gateway(tools=[Till().plus]) as gateway:
+        assert (await gateway.call("plus", {"amount": 1})).data == 8
+        assert gateway.manifest()[0]["parameters"]["properties"]["amount"]["description"] == "In cents"
+
+
+def test_a_plain_function_is_refused_with_the_fix():
+    with pytest.raises(ConfigError, match="Put @tool"):
+        Gateway(tools=[lambda: 1])
+
+
+async def test_an_explicit_schemas_rules_span_the_arguments():
+    either = {"properties": {"a": {}, "b": {}}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}
+
+    @tool(read_only=True, schema=either)
+    def find(**given):
+        return given
+
+    async with Gateway(tools=[find]) as gateway:
+        assert [(await gateway.call("find", given)).outcome for given in ({}, {"b": 1})] == [
+            "invalid",
+            "done",
+        ]
+
+
+async def test_a_tool_that_awaits_something_cancelled_only_fails():
+    @tool(read_only=True)
+    async def wait():
+        future = asyncio.get_running_loop().create_future()
+        future.cancel()
+        await future
+
+    async with Gateway(tools=[wait]) as gateway:
+        assert (await gateway.call("wait")).outcome == "failed"

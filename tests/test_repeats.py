@@ -128,3 +128,16 @@ async def test_a_job_that_did_not_finish_is_a_failure(tmp_path, state):
     answer = in_turn(Reply({}, 202, {"Location": "/jobs/1"}), {"status": state})
     async with depot(tmp_path, answer, ORDERS, yes=True) as (gateway, _):
         assert (await gateway.call("create")).outcome == "failed"
+
+
+async def test_a_python_write_is_the_same_with_its_defaults_spelt_out():
+    runs, message = [], Scope()
+
+    @tool
+    def pay(amount: float, currency: str = "EUR", note: str | None = None) -> None:
+        runs.append(currency)
+
+    async with Gateway(tools=[pay], yes=True) as gateway:
+        for more in ({}, {"currency": "EUR", "note": None}, {"currency": "GBP"}):
+            await gateway.pipeline.call("pay", {"amount": 5, **more}, message)
+    assert runs == ["EUR", "GBP"]

@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from gateway.calls.approval import digest_of
+from gateway.calls.arguments.check import invalid
+from gateway.calls.arguments.validator import Validator
 from gateway.calls.background import run_on
 from gateway.calls.clock import Clock
 from gateway.calls.job import MAY_HAVE_ACTED, UNKNOWN, Job
@@ -85,11 +88,18 @@ class PythonJob(Job):
         self._pipeline = pipeline
         self._scope = scope
         self._context = CallContext(pipeline, scope)
+        if tool.rules and (faults := Validator(tool.schemas).faults(tool.rules, arguments, "arguments")):
+            raise invalid(tool, faults)
         self._keywords = tool.keywords(arguments, self._context)
         self._is_builtin = pipeline.is_builtin(tool.name)
         calls_itself = any(name == tool.name for name, _ in scope.enclosing)
         self._turns = Turns() if tool.concurrent or calls_itself else pipeline.turns[tool.name]
         self._started = False
+
+    @property
+    def identity(self) -> str:
+        """Equal for calls that give the function the same values."""
+        return digest_of(self._tool.name, self._tool.without_defaults(self.arguments))
 
     def shown(self) -> str:
         return f"Python tool {self._tool.name}\n\n{compact(self.arguments)}"
@@ -121,6 +131,10 @@ class PythonJob(Job):
             outcome: Outcome = "invalid" if isinstance(error, UsageError) else "failed"
             is_own = isinstance(error, ToolError) and not self._is_builtin
             return Result(outcome, pipeline.mask.applied_to_text(str(error)) if is_own else str(error))
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return self._unexpected()  # nobody cancelled the call: the tool awaited something cancelled
         except (Exception, SystemExit):
             if not timeout.expired():
                 return self._unexpected()

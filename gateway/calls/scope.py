@@ -66,7 +66,7 @@ class Scope(Struct):
     writes: dict[str, Sent] = {}
     """By digest: what has been sent for this one message, or this one outside call."""
     digests: dict[object, str] = {}
-    """By request: the digest under which it was first proposed."""
+    """By a job's identity: the digest under which it was first proposed."""
     result_bytes: int | None = None
     enclosing: tuple[tuple[str, Clock], ...] = ()
     """The Python tools that this call is made from, each with its clock."""

@@ -16,6 +16,7 @@ from typing import (
     Any,
     Protocol,
     TypedDict,
+    Union,
     Unpack,
     get_args,
     get_origin,
@@ -27,6 +28,7 @@ from msgspec import Meta
 
 from gateway.errors import ArgumentError, ConfigError
 from gateway.jsontext import Json, JsonObject
+from gateway.spec.loose import mapping
 from gateway.spec.model import Schema
 from gateway.spec.references import References
 from gateway.spec.schemas import Schemas
@@ -38,6 +40,7 @@ from gateway.tools.tool import MAX_DESCRIPTION, Tool, arguments_schema
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+_SAID_BY_INPUTS = ("type", "description", "properties", "required", "additionalProperties")
 _META_KEYS = ("description", "gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length")
 
 
@@ -101,6 +104,19 @@ class PythonTool(Tool):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
+    def __get__(self, instance: object, owner: type) -> PythonTool:
+        """On a method, each object gets a tool of its own."""
+        if instance is None:
+            return self
+        return PythonTool(
+            self.function.__get__(instance),
+            name=self.name,
+            description=self._prose,
+            schema=self._explicit_schema,
+            read_only=self.effect == "read",
+            concurrent=self._concurrent,
+        )
+
     @property
     def concurrent(self) -> bool:
         return self._concurrent
@@ -121,6 +137,17 @@ class PythonTool(Tool):
     def inputs(self) -> Schema:
         schema = self.schemas.read(self._raw_schema)
         return arguments_schema(schema.get("properties", {}), schema.get("required", []))
+
+    @cached_property
+    def rules(self) -> Schema:
+        """What an explicit schema asks of the arguments together, such as one of two."""
+        schema = self.schemas.read(self._raw_schema)
+        return {key: value for key, value in schema.items() if key not in _SAID_BY_INPUTS}
+
+    def without_defaults(self, arguments: JsonObject) -> JsonObject:
+        fields = self._raw_schema.get("properties", {})
+        defaults = {name: field["default"] for name, field in fields.items() if "default" in mapping(field)}
+        return {name: value for name, value in arguments.items() if (name, value) not in defaults.items()}
 
     def keywords(self, arguments: JsonObject, context: Context) -> dict[str, Any]:
         """Valid JSON arguments as the values that the annotations ask for: dates, enums, models."""
@@ -186,6 +213,8 @@ def _is_context(hint: Any) -> bool:
 
 def _notes(hint: Any) -> dict[str, Any]:
     """What `Annotated` says in ways that pydantic would ignore: plain text, and msgspec's `Meta`."""
+    if get_origin(hint) is Union and get_args(hint)[1:] == (type(None),):
+        return _notes(get_args(hint)[0])
     notes: dict[str, Any] = {}
     for note in get_args(hint)[1:] if get_origin(hint) is Annotated else ():
         if isinstance(note, str):
