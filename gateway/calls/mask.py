@@ -6,9 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 from io import StringIO
 
-from gateway.jsontext import Json, compact, decode
+from gateway.jsontext import Json, JsonObject, compact, decode
 
 MASKED = "[masked]"
+_LABEL_KEYS = ("loc", "field", "path", "param", "name", "key")
+_VALUE_KEYS = frozenset(("input", "value", "rejectedValue"))
 _QUOTE_IN_HTML = r"&(?:quot|apos|#0*3[49]|#x2[27]);"
 _QUOTE = rf"""(?:\\?["']|{_QUOTE_IN_HTML})"""
 
@@ -28,7 +30,9 @@ class Mask:
         if not self.names:
             return value
         if isinstance(value, dict):
-            return {key: self.applied(item) for key, item in value.items() if key.lower() not in self.names}
+            echoes = _VALUE_KEYS if self._is_about_masked_field(value) else ()
+            kept = (key for key in value if key not in echoes and not self._is_masked(key))
+            return {key: self.applied(value[key]) for key in kept}
         if isinstance(value, list):
             return list(map(self.applied, value))
         return self.applied_to_text(value) if isinstance(value, str) else value
@@ -82,8 +86,20 @@ class Mask:
     def is_named_in(self, text: str) -> bool:
         return any(map(text.lower().__contains__, self.names)) and self._word.search(text) is not None
 
+    def _is_masked(self, name: str) -> bool:
+        name = name.lower()
+        return name in self.names or ("." in name and name.rpartition(".")[2] in self.names)
+
+    def _is_about_masked_field(self, entry: JsonObject) -> bool:
+        """As a validation error is, or a pair of name and value."""
+        if _VALUE_KEYS.isdisjoint(entry):
+            return False
+        labels = (entry.get(key) for key in _LABEL_KEYS)
+        steps = (step for label in labels for step in (label if isinstance(label, list) else [label]))
+        return any(isinstance(step, str) and self._is_masked(step) for step in steps)
+
     def _is_masked_column(self, heading: str) -> bool:
-        return heading.strip().strip('"').lower() in self.names
+        return self._is_masked(heading.strip().strip('"'))
 
     @cached_property
     def _any_name(self) -> str:
