@@ -354,3 +354,36 @@ def test_the_blocking_wrapper_drives_the_same_loop(tmp_path):
         agent = gateway.agent("scripted", model_url=model.url)
         assert agent.ask("First").calls[0].ok
         assert list(agent.stream("Second"))[-1] == "Two and more."
+
+
+async def test_compacting_loses_no_field_of_a_body_that_looks_like_our_envelope(start):
+    body = {"ok": True, "data": [f"crate number {number}" for number in range(800)], "warning": "Stale."}
+    agent, model, _ = await start(overflowing_at(24_000), lambda got: body)
+    for question in ("First", "Second"):
+        await agent.ask(question)
+    handle = json.loads(results(model.requests[-1])[0])["handle"]
+    assert (
+        await agent.gateway.call("gateway_query", {"handle": handle, "expression": "warning"})
+    ).data == "Stale."
+
+
+async def test_a_turn_with_more_results_than_the_context_holds_still_ends_in_an_answer(start):
+    def script(request):
+        if len(json.dumps(request)) > 15_000:
+            return fail(400, "This model's maximum context length is 5000 tokens.")
+        return say("Done.") if results(request) else calls(*(("getCrate", {"id": n}) for n in range(25)))
+
+    agent, model, _ = await start(script, lambda got: ["word " * 8] * 18)
+    assert await agent.ask("Look at them all") == "Done."
+    assert json.loads(results(model.requests[-1])[0])["handle"]
+
+
+def test_an_agent_outlives_an_event_loop(tmp_path):
+    async def ask():
+        async with gateway:
+            return await agent.ask("Hello")
+
+    with ScriptedModel(lambda _: say("Hi.")) as model:
+        gateway = Gateway(saved(tmp_path, DEPOT))
+        agent = Agent(gateway, "scripted", model_url=model.url)
+        assert [asyncio.run(ask()) for _ in range(3)] == ["Hi."] * 3

@@ -163,6 +163,10 @@ async def test_calls_become_text_for_a_server_that_wants_them_defined():
         ("prompt is too long: 210000 tokens > 200000 maximum", 200000),
         ("The input token count (2000000) exceeds the maximum number of tokens allowed (1048576).", 1048576),
         ("Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 32768),
+        ("The input (9000 tokens) is longer than the model's context length (4096 tokens).", 4096),
+        ("Input tokens exceed the configured limit of 4096 tokens.", None),
+        ("max_tokens must be at least 1, got -4904.", None),
+        ("`inputs` must have less than 4096 tokens. Given: 9000", None),
         ({"error": {"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 4096}}, 4096),
         ({"error": {"message": "Please shorten it.", "code": "context_length_exceeded"}}, None),
     ],
@@ -293,6 +297,8 @@ OPENAI, OTHER = "{name: openai, key: own}", "http://127.0.0.1:9090/v1"
         (f"{{url: '{URL}', key: own}}", "llama", None, "own"),
         (f"{{url: '{URL}', key: own}}", None, OTHER, ""),
         ("{name: llama, key: own}", None, URL, "own"),
+        ("{key: '${ANTHROPIC_API_KEY}'}", "llama", URL, ""),
+        ("{url: '${ABSENT}', key: own}", "llama", URL, ""),
     ],
 )
 def test_the_files_key_goes_to_the_files_server_alone(tmp_path, monkeypatch, in_file, name, url, key):
@@ -307,6 +313,8 @@ def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, monkeypatch
     monkeypatch.setenv("GATEWAY_MODEL", "environment")
     assert [Agent(gateway, name).model.name for name in (None, "flag")] == ["environment", "flag"]
     assert Agent(gateway, "local").model.provider == "local"
+    monkeypatch.setenv("GATEWAY_MODEL", "local")
+    assert Agent(gateway, model_url=OTHER).model.name == "file"
 
 
 def with_model(folder, settings):

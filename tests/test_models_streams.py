@@ -138,6 +138,7 @@ async def test_only_calls_known_to_be_whole_may_run(pieces, expected):
         ([{"choices": [], "error": {"message": "Upstream fell over"}}, DONE], "Upstream fell over"),
         (['event: error\ndata: {"message": "Overloaded"}\n\n', DONE], "Overloaded"),
         (["event: error\ndata: Overloaded\n\n", DONE], "Overloaded"),
+        ([chunk(finish="abort"), DONE], "abort"),
         ([chunk(finish="error"), DONE], "failed while answering"),
         (["data: {broken\n\n", DONE], "not JSON"),
         ([{"choices": "many"}, DONE], "unknown shape"),

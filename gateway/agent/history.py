@@ -9,6 +9,7 @@ from gateway.calls.results.shrink import shrink
 Keep = Callable[[bytes], Awaitable[str | None]]
 """Stores a JSON value, and gives its handle if it can."""
 _COMPACT_BYTES = 300
+_BARE_BYTES = 150
 _KEPT_FACTS = (
     "ok",
     "status",
@@ -19,6 +20,7 @@ _KEPT_FACTS = (
     "more_pages",
     "next_page",
     "location",
+    "pending",
 )
 
 
@@ -59,6 +61,11 @@ async def limit_size(messages: list[Message], most: int, keep: Keep) -> bool:
     return dropped
 
 
+async def put_results_away(messages: list[Message], most: int, keep: Keep) -> None:
+    """The last resort, for a turn with so many calls that even their compacted results do not fit."""
+    await _compact(messages, len(messages), size(messages) - most, keep, least=0)
+
+
 def _turn_starts(messages: list[Message]) -> list[int]:
     return [index for index, message in enumerate(messages) if message["role"] == "user"] or [0]
 
@@ -70,12 +77,14 @@ def _drop_oldest_turn(messages: list[Message]) -> bool:
     return len(starts) > 1
 
 
-async def _compact(messages: list[Message], end: int, excess: int, keep: Keep) -> None:
-    """Oldest first, and no further than needed."""
+async def _compact(
+    messages: list[Message], end: int, excess: int, keep: Keep, least: int = _COMPACT_BYTES
+) -> None:
+    """Oldest first, and no further than needed. Each keeps `least` bytes of its data."""
     for index, message in enumerate(messages[:end]):
         text = message["content"] if message["role"] == "tool" else ""
-        if excess > 0 and len(text) > 3 * _COMPACT_BYTES:
-            room = max(_COMPACT_BYTES, len(text.encode()) - excess - 2 * _COMPACT_BYTES)
+        if excess > 0 and len(text) > max(3 * least, _BARE_BYTES):
+            room = max(least, len(text.encode()) - excess - 2 * least) if least else 0
             messages[index] = message | {"content": await _compacted(text, room, keep)}
             excess -= size([message]) - size([messages[index]])
 
@@ -85,12 +94,17 @@ async def _compacted(text: str, limit: int, keep: Keep) -> str:
         value = jsontext.decode(text)
     except ValueError:
         value = text
-    facts = {"ok": True}
-    if isinstance(value, dict) and "ok" in value and "data" in value:
-        facts, value = {key: value[key] for key in _KEPT_FACTS if key in value}, value["data"]
-    elif isinstance(value, dict) and "ok" in value:
+    facts, handle = {"ok": True}, None
+    if isinstance(value, dict) and "ok" in value:
         facts = {"ok": value["ok"]}
-    handle = facts.get("handle") or await keep(jsontext.encode(value))
+        if "data" in value:
+            facts = {key: value[key] for key in _KEPT_FACTS if key in value}
+            handle = value.get("handle") if "omitted" in value else None
+            # An API's own body may look like our envelope, and none of its fields may be lost.
+            value = value["data"] if handle or value.keys() == {*facts, "data"} else value
+    handle = handle or await keep(jsontext.encode(value))
+    if not limit:
+        return jsontext.compact(facts | {"omitted": "all the data", "handle": handle})
     note = "Rows and fields, to save room"
     if handle:
         note += ". gateway_query reads all of it by this handle"

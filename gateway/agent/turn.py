@@ -135,6 +135,8 @@ class Turn:
             room = min(history_room, self._budget.request - fixed)
             if await history.limit_size(self._messages, room, self._keep):
                 yield Notice("Older turns were dropped to fit the model's context.")
+            if len(sent) > 1:  # it has overflowed even after compacting
+                await history.put_results_away(self._messages, room, self._keep)
             sent.append(fixed + history.size(self._messages))
             tools = [] if self._stop else self._toolbox.definitions
             try:

@@ -13,10 +13,12 @@ from msgspec.structs import replace
 
 from gateway.calls.scope import Approver, Scope
 from gateway.config.sources import load_settings
+from gateway.errors import ConfigError
 from gateway.jsontext import Json, JsonObject, decode, encode
 from gateway.tools.caller import Caller
 from gateway.tools.catalog import Catalog
 from gateway.tools.formats import Format, manifest
+from gateway.tools.tool import Tool
 
 if TYPE_CHECKING:
     import asyncio
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     from gateway.spec.document import Page
     from gateway.spec.model import Finding
     from gateway.store.store import Store
-    from gateway.tools.tool import Tool
 
 
 class Gateway:
@@ -54,6 +55,9 @@ class Gateway:
         self.approver = approver
         self.yes = yes
         self._own_tools = list(tools)
+        for given in self._own_tools:
+            if not isinstance(given, Tool):
+                raise ConfigError(f"{given!r} is not a tool. Put @tool, from gateway, above the function.")
         self._transport = transport
         self._auth = None if isinstance(auth, Mapping) else auth
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -74,8 +78,8 @@ class Gateway:
         await self.aclose()
 
     async def aclose(self) -> None:
-        while self.companions:
-            await self.companions.popitem()[1].aclose()
+        for companion in list(self.companions.values()):  # they stay, since an Agent may open one again
+            await companion.aclose()
         if pipeline := vars(self).pop("pipeline", None):
             await pipeline.aclose()
         if store := vars(self).pop("store", None):

@@ -46,14 +46,14 @@ async def withdraw(store: Store, entry_id: int) -> None:
 async def entries(
     store: Store, *, limit: int | None = None, since: float = 0, tool: str | None = None, **equal: str | None
 ) -> list[Entry]:
-    """The latest entries, oldest first. `tool` may hold `*`, and `equal` maps columns to values."""
+    """The latest entries, oldest first. `tool` may hold `*` and `?`, and `equal` maps columns to values."""
     conditions: dict[str, object] = {
         f"{column} = ?": value for column, value in equal.items() if value is not None
     }
     conditions["time >= ?"] = since
     if tool:
         escaped = tool.replace("!", "!!").replace("_", "!_").replace("%", "!%")
-        conditions["tool LIKE ? ESCAPE '!'"] = escaped.replace("*", "%")
+        conditions["tool LIKE ? ESCAPE '!'"] = escaped.replace("*", "%").replace("?", "_")
     sql = f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
     return [
         Entry(*row)

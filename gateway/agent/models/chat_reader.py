@@ -15,6 +15,7 @@ _UNPARSED_CALL = (
     "The model wrote a tool call as text, which is never run. "
     "Set up the server's tool parser (vLLM: --tool-call-parser; llama.cpp: --jinja)."
 )
+_GAVE_UP = ("error", "abort", "aborted", "insufficient_system_resource")
 _OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
 _UNMARKED_END = "The model's stream closed without an end marker, so the answer may be incomplete."
 
@@ -43,8 +44,8 @@ class ChatReader:
         if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
             self._usage = read_usage(usage, "prompt_tokens", "completion_tokens")
         choice = (event.get("choices") or [None])[0] or {}
-        if choice.get("error") or choice.get("finish_reason") == "error":
-            raise self._endpoint.refused(None, choice.get("error"), self._model)
+        if choice.get("error") or choice.get("finish_reason") in _GAVE_UP:
+            raise self._endpoint.refused(None, choice.get("error") or choice["finish_reason"], self._model)
         delta = choice.get("delta") or choice.get("message") or {}
         text = text_of(delta.get("content") or delta.get("refusal"))
         self._text.append(text)

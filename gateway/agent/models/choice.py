@@ -2,19 +2,28 @@
 
 import os
 
-from gateway.agent.models.providers import is_local, origin_of
-from gateway.config.settings import ModelSettings, need
+from gateway.agent.models.providers import is_local, origin_of, own_key
+from gateway.agent.models.vendors import VENDORS
+from gateway.config.settings import ModelSettings, Unset, need
 
 Choice = tuple[str | None, str | None, str | None]
 
 
 def choose(name: str | None, url: str | None, file: ModelSettings) -> Choice:
-    """The name, the URL and the key."""
+    """The name, the URL and the key. The embedded model and a URL rule each other out, so the first wins."""
     environment = os.environ.get("GATEWAY_MODEL"), os.environ.get("GATEWAY_MODEL_URL")
     for lower_name, lower_url in (environment, (file.name, file.url)):
-        if not is_local(name):
-            url = url or need(lower_url)
-        name = name or need(lower_name)
-    # The file's key is for the file's server, and must not follow a flag to another.
-    keeps_key = origin_of(file.name, file.url) in ("", origin_of(name, url))
-    return name, url, os.environ.get("GATEWAY_MODEL_KEY") or (need(file.key) if keeps_key else None)
+        name, url = (
+            name or (None if url and is_local(lower_name) else need(lower_name)),
+            url or (None if is_local(name) else need(lower_url)),
+        )
+    key = os.environ.get("GATEWAY_MODEL_KEY")
+    return name, url, key or (need(file.key) if _key_is_for(origin_of(name, url), file) else None)
+
+
+def _key_is_for(origin: str, file: ModelSettings) -> bool:
+    """The file's key is for the file's server, and must not follow a flag to another."""
+    if isinstance(file.url, Unset):
+        return False
+    vendor = next((name for name in VENDORS if file.key and file.key.strip() == own_key(name)), None)
+    return (origin_of(file.name, file.url) or origin_of(vendor, None)) in ("", origin)

@@ -10,12 +10,14 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|model_context_window_exceeded|request_too_large"
     r"|maximum (context|prompt|model) length|(prompt|input) is too long|too many (input )?tokens"
     r"|exceed\w* .{0,40}context|context (length|window|size).{0,40}(exceed|overflow|only)"
-    r"|input token count.{0,40}exceeds|reduce the length of the messages|max_new_tokens. must be <=",
+    r"|input token count.{0,40}exceeds|reduce the length of the messages|max_new_tokens. must be <="
+    r"|(longer|greater) than .{0,20}context|token.{0,40}exceeds? .{0,20}limit|exceed\w* .{0,20}token limit"
+    r"|must have less than \d+ tokens|range of input length|max_tokens must be at least 1, got -",
     re.IGNORECASE,
 )
 _CONTEXT_SIZE = re.compile(
     r'(?:"n_ctx":|(?:context|prompt|model) (?:length|size|window) (?:is|of) (?:only )?|context size \('
-    r"|tokens allowed \(?|tokens > |must be <= )(\d+)|(\d+) maximum context length",
+    r"|context length \(|tokens allowed \(?|tokens > |must be <= )(\d+)|(\d+) maximum context length",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api.key.(is )?(not valid|invalid|expired)|(invalid|valid|incorrect).api.key", re.I)

@@ -49,7 +49,7 @@ def origin_of(name: str | None, url: str | None) -> str:
 
 def _first_available() -> Model:
     for provider in VENDORS:
-        if _own_key(provider):
+        if own_key(provider):
             return _at_vendor(provider, "", None)
     from gateway.agent.models.local import LocalModel, is_installed
 
@@ -75,7 +75,7 @@ def _vendor_of(name: str) -> str | None:
 
 def _at_vendor(provider: str, name: str, key: str | None) -> Model:
     vendor = VENDORS[provider]
-    if vendor.key_variable and not (key or _own_key(provider)):
+    if vendor.key_variable and not (key or own_key(provider)):
         raise ConfigError(
             f"There is no key for {provider}. Set {vendor.key_variable}, or name another model with --model."
         )
@@ -84,7 +84,7 @@ def _at_vendor(provider: str, name: str, key: str | None) -> Model:
         provider,
         name or vendor.default_model,
         vendor.url,
-        key or _own_key(provider),
+        key or own_key(provider),
         key_variable=None if key else vendor.key_variable,
         context_tokens=_context_tokens(provider),
         max_tools=vendor.max_tools,
@@ -104,14 +104,14 @@ def _at_address(name: str, url: str, key: str | None) -> Model:
         provider,
         name,
         re.sub(r"/chat/completions/?(?=\?|$)", "", url),
-        key or (owner and _own_key(owner)),
+        key or (owner and own_key(owner)),
         key_variable=VENDORS[owner].key_variable if owner and not key else None,
         context_tokens=_context_tokens(provider) if owner or provider == "ollama" else None,
         max_tools=vendor.max_tools if vendor else None,
     )
 
 
-def _own_key(provider: str) -> str | None:
+def own_key(provider: str) -> str | None:
     variable = VENDORS[provider].key_variable
     return os.environ.get(variable, "").strip() if variable else None
 
