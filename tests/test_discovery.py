@@ -89,6 +89,17 @@ SITES = {
     "Scalar from a script": {
         "/scalar": page(f"<script>Scalar.createApiReference('#a', {{url: `{HIDDEN}`}})</script>")
     },
+    "the page's own origin": {"/docs": page(initializer(f'url: window.location.origin + "{HIDDEN}"'))},
+    "a template literal": {"/docs": page(initializer(f"url: `${{location.origin}}{HIDDEN}`"))},
+    "Django's escapejs": {"/docs": page(initializer(r'url: "/meta\u002Fv7/description"'))},
+    "an unquoted attribute": {"/redoc": page(f"<redoc spec-url={HIDDEN}></redoc>")},
+    "Scalar in ASP.NET": {
+        "/scalar": moved("scalar/"),
+        "/scalar/": page(
+            f'import "./scalar.aspnetcore.js"; initialize({{"sources":[{{"url":"{HIDDEN[1:]}"}}]}})'
+        ),
+    },
+    "Springfox's page": {"/swagger-ui.html": page(initializer(f'url: "{HIDDEN}"'))},
     "a link to the viewer": {
         "/": page('<a href="/help/swagger">API</a>'),
         "/help/swagger": page(f'<div id="swagger-ui" data-source="{HIDDEN}"></div>'),
@@ -106,12 +117,58 @@ def test_pages_lead_to_the_spec(site):
 
 
 @pytest.mark.parametrize(
-    "path", ["/", "/v3/api-docs", "/api-json", "/swagger/v1/swagger.json", "/api/schema/"]
+    "path",
+    [
+        "/",
+        "/v3/api-docs",
+        "/api-json",
+        "/swagger/v1/swagger.json",
+        "/api/schema/",
+        "/docs-json",
+        "/docs/json",
+        "/api-docs.json",
+        "/api/v3/openapi.json",
+    ],
 )
 def test_usual_paths(path):
     with Server({path: yaml.safe_dump(SPEC)}) as server:
         result = found(server.url)
     assert (result.location.rstrip("/"), result.discovered) == ((server.url + path).rstrip("/"), True)
+
+
+def test_drf_yasg_gives_its_spec_only_when_asked_for_that_format():
+    with Server(lambda got: SPEC if got.target == "/swagger/?format=openapi" else page("")) as server:
+        assert found(server.url).discovered
+
+
+def test_the_last_usual_path_at_the_root_is_reached_from_a_prefix():
+    with Server({"/api": SPEC}) as server:
+        assert found(f"{server.url}/depot").location == f"{server.url}/api"
+
+
+APIS = ("/orders", "/billing/v1")
+
+
+@pytest.mark.parametrize(
+    "catalogue",
+    [
+        {"linkset": [{"anchor": api, "service-desc": [{"href": f"{api}/openapi.json"}]} for api in APIS]},
+        {"linkset": [{"anchor": "/", "item": [{"href": api} for api in APIS]}]},
+        Reply(
+            ", ".join(f'<{api}/openapi.json>; rel=service-desc; anchor="{api}"' for api in APIS),
+            headers={"Content-Type": "application/linkset"},
+        ),
+    ],
+)
+def test_a_catalogue_gives_the_api_that_was_asked_for(catalogue):
+    site = {f"{api}/openapi.json": SPEC for api in APIS} | {"/.well-known/api-catalog": catalogue}
+    with Server(site) as server:
+        assert found(f"{server.url}/billing").location == f"{server.url}/billing/v1/openapi.json"
+
+
+def test_a_spec_inside_a_page_may_start_with_any_key():
+    with Server({"/docs": page(initializer(f"spec: {json.dumps(SPEC, sort_keys=True)}"))}) as server:
+        assert found(server.url).title == "Depot"
 
 
 def test_a_spec_inside_a_script_as_nestjs_has():

@@ -151,6 +151,22 @@ BOMBS = {
     "long allOf": chain(300, lambda inner, n: {"allOf": [inner, fields(a=ref(f"S{n}"))]}),
     "all with all": {f"S{n}": fields(**{f"f{m}": ref(f"S{m}") for m in range(25)}) for n in range(25)},
     "itself": {"S0": {"allOf": [ref("S0")], "anyOf": [ref("S0")], "not": ref("S0")}},
+    "fields that include themselves": {
+        "S0": fields(**{name: {"properties": ref("S0/properties")} for name in "ab"})
+    },
+    "read-only in every combination": chain(
+        30,
+        lambda inner, n: {
+            "anyOf": [fields(**{f"{name}{n}": {"readOnly": True}}) | {"anyOf": [inner]} for name in "ab"]
+        },
+    )
+    | {"S30": {"required": [f"{name}{n}" for name in "ab" for n in range(30)]}},
+    "fields described twice": chain(
+        30,
+        lambda inner, n: {
+            "allOf": [fields(**{f"f{m}": inner | {"title": t} for m in range(10)}) for t in "ab"]
+        },
+    ),
     "large default": {
         "S0": fields(**{f"f{n}": ref("S1") for n in range(500)}),
         "S1": {"default": "x" * 10**6},

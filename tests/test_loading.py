@@ -129,3 +129,40 @@ def test_the_nearest_server_wins_and_its_variables_are_filled(tmp_path):
     first = loaded(tmp_path, document).tools[0]
     with pytest.raises(ConfigError, match="--base-url"):
         first.api.base_url(first.operation)
+
+
+def with_servers(*urls):
+    variables = {"env": {"default": "live", "enum": ["live", "test"]}, "base": {"default": "/v2"}}
+    return spec({"GET /a": {}}, servers=[{"url": url, "variables": variables} for url in urls])
+
+
+def test_a_mistyped_server_variable_is_an_error_and_an_unlisted_value_warns(tmp_path):
+    document = with_servers("http://127.0.0.1:1", "http://127.0.0.1:1/{env}")
+    with pytest.raises(ConfigError, match="Did you mean env"):
+        loaded(tmp_path, document, server_variables={"evn": "test"}).manifest()
+    assert "It allows live, test" in warnings_of(loaded(tmp_path, document, server_variables={"env": "tset"}))
+    gateway = loaded(tmp_path, document, server_variables={"env": "test"})
+    assert (gateway.catalog.apis[0].address, warnings_of(gateway)) == ("http://127.0.0.1:1/test", "")
+
+
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        ("http://127.0.0.1:1/{base}", "/v2"),
+        ("/{base}", "/v2"),
+        ("api.example.com/v1", "/v1"),
+        ("localhost/v1", "/v1"),
+        ("api.php/v1", "/api.php/v1"),
+        ("v1.0", "/v1.0"),
+    ],
+)
+def test_the_path_of_a_discovered_server(url, path):
+    with Server({"/openapi.json": with_servers(url)}) as server:
+        assert Gateway(server.url).catalog.apis[0].address == server.url + path
+
+
+@pytest.mark.parametrize("name", ["2b", "my shop", "café"])
+def test_an_apis_patterns_need_no_prefix_however_it_is_rewritten(tmp_path, name):
+    saved(tmp_path, spec({"GET /a": operation("list")}))
+    apis = {name: {"spec": "spec.json", "exclude": ["list"]}, "other": {"spec": "spec.json"}}
+    assert [tool.name for tool in loaded(tmp_path, {"apis": apis}, "config.yaml").tools] == ["other_list"]

@@ -82,10 +82,40 @@ def test_no_argument_is_dropped_to_fit(tmp_path):
     assert len(arguments(loaded(tmp_path, with_body(fields(**{f"f{n}": TEXT for n in range(999)}))))) == 999
 
 
-@pytest.mark.parametrize("pattern", [r"^\p{L}+$", "(?<name>a)", "[", "^[[:alpha:]]$", r"\uD83D\uDE00"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^\p{L}+$",
+        "(?<name>a)",
+        "[",
+        "^[[:alpha:]]$",
+        r"\uD83D\uDE00",
+        r"^\W+$",
+        r"^[^\d]+$",
+        r"^[^\w\s]$",
+        r"^[a\D]$",
+        r"\bcat\b",
+        r"^(?!\d).+$",
+    ],
+)
 def test_a_lost_pattern_only_loosens(tmp_path, pattern):
     body = fields(a=TEXT | {"pattern": pattern}, b={"not": {"pattern": pattern}})
     assert arguments(loaded(tmp_path, with_body(body))) == {"a": TEXT, "b": {}}
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^[\w\W]*$", r"^\S+$", r"^[^\W_]+$", r"^\w\d$", r"\\W", r"\d\b-", r"^(?!\d)\w+$", r"^[^/]\w$"],
+)
+def test_a_pattern_that_refuses_no_more_in_python_is_kept(tmp_path, pattern):
+    assert arguments(loaded(tmp_path, with_body(fields(a={"pattern": pattern})))) == {
+        "a": {"pattern": pattern}
+    }
+
+
+def test_a_constant_null_is_not_text(tmp_path):
+    body = fields(a=TEXT | {"const": None, "nullable": True})
+    assert arguments(loaded(tmp_path, with_body(body)))["a"]["enum"] == [None]
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,14 @@ from jsonschema import Draft202012Validator
 from gateway import Gateway
 from tests.support import depot as support
 from tests.support.command import gateway as run
+from tests.support.manifests import ref
 from tests.support.server import Reply, Server
 from tests.support.specs import TEXT, fields, operation, parameter, saved, spec
 
 pytestmark = pytest.mark.anyio
 depot = partial(support.depot, yes=True)
 READ_ONLY = TEXT | {"readOnly": True}
+IF_DATED = {"if": fields(a={"format": "date"}), "then": {"required": ["b"]}}
 
 
 def taking(body, **more):
@@ -42,6 +44,9 @@ def taking(body, **more):
             {"body": {"b": "x"}},
             {"b": "x"},
         ),
+        (fields(a=TEXT, b=TEXT) | IF_DATED, {"a": "x"}, {"a": "x"}),
+        ({"allOf": [fields(a=TEXT, b=TEXT), IF_DATED]}, {"a": "x"}, {"a": "x"}),
+        (fields(a=TEXT) | IF_DATED, {"body": {"b": "x"}}, {"b": "x"}),
         (fields(a={"contains": {"format": "uuid"}, "maxContains": 1}), {"a": ["", ""]}, {"a": ["", ""]}),
     ],
 )
@@ -160,3 +165,59 @@ paths:
               code.json
 """
     assert Gateway(saved(tmp_path, text)).manifest()[0]["parameters"]["properties"]["code"]["maxLength"] == 3
+
+
+NEEDS_ID = {"required": ["id", "a"]}
+PARTS = {
+    "Base": fields(id=READ_ONLY, a=TEXT),
+    "Other": fields(id=READ_ONLY, a=TEXT, b=TEXT),
+    "Needs": NEEDS_ID,
+    "Either": {"oneOf": [ref("Needs"), {"allOf": [ref("Needs"), fields(c=TEXT)]}]},
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "wrapped"),
+    [
+        ({"allOf": [ref("Base"), {"oneOf": [ref("Needs"), ref("Either")]}]}, lambda value: value),
+        ({"allOf": [ref("Base"), {"anyOf": [{}, TEXT]}, ref("Either")]}, lambda value: value),
+        (PARTS["Base"] | {"oneOf": [ref("Needs")]}, lambda value: value),
+        (PARTS["Base"] | {"if": {"type": "object"}, "then": ref("Needs")}, lambda value: value),
+        (NEEDS_ID | {"oneOf": [ref("Base"), ref("Other")]}, lambda value: value),
+        ({"allOf": [NEEDS_ID, {"oneOf": [ref("Base"), {"anyOf": [ref("Other")]}]}]}, lambda value: value),
+        ({"allOf": [fields(o=ref("Base")), fields(o=NEEDS_ID)]}, lambda value: {"o": value}),
+        (
+            {"allOf": [fields(o={"items": part}) for part in (ref("Needs"), PARTS["Base"])]},
+            lambda value: {"o": [value]},
+        ),
+    ],
+)
+async def test_a_read_only_field_is_not_required_by_another_part(tmp_path, schema, wrapped):
+    document = taking(fields(x=schema)) | {"components": {"schemas": PARTS}}
+    async with depot(tmp_path, document=document) as (gateway, _):
+        results = [await gateway.call("add", {"x": wrapped(value)}) for value in ({"a": "x"}, {})]
+    assert [result.outcome for result in results] == ["done", "invalid"]
+
+
+async def test_a_field_that_only_some_variants_mark_stays_required(tmp_path):
+    schema = {"required": ["id"], "oneOf": [fields(id=READ_ONLY), fields(id=TEXT)]}
+    async with depot(tmp_path, document=taking(schema)) as (gateway, _):
+        assert (await gateway.call("add", {"body": {}})).outcome == "invalid"
+
+
+@pytest.mark.parametrize(
+    ("needed", "arguments", "sent"),
+    [
+        (["a"], {"a": None, "b": None, "q": "x"}, [b""]),
+        (["a"], {"a": None, "b": "x"}, []),
+        (["a"], {"a": "x", "b": None}, [b'{"a":"x","b":null}']),
+        (["b"], {"a": None, "b": None}, [b'{"b":null}']),
+        ([], {"a": None, "b": None}, [b'{"b":null}']),
+    ],
+)
+async def test_nulls_that_make_no_valid_body_leave_an_optional_one_out(tmp_path, needed, arguments, sent):
+    content = {"application/json": {"schema": fields(needed, a=TEXT, b={"type": ["string", "null"]})}}
+    document = spec({"POST /crates": operation("add", parameter("q"), requestBody={"content": content})})
+    async with depot(tmp_path, document=document) as (gateway, server):
+        await gateway.call("add", arguments)
+    assert [request.body for request in server.requests] == sent

@@ -10,7 +10,7 @@ from gateway.spec.document import Document, Page, checked
 from gateway.spec.leads import body_leads, embedded_spec, header_leads
 from gateway.urls import bare, origin, resolved, same_origin
 
-_MAX_ADDRESSES = 72
+_MAX_ADDRESSES = 84  # enough for the usual paths, both under a prefix and at the root
 _MAX_FOLLOWED = 24  # so that pages full of links leave room for the usual paths
 _MAX_SET_ASIDE = 5
 _MAX_RETRIED = 2
@@ -41,9 +41,15 @@ _USUAL_PATHS = (
     "api/swagger.json",
     "api/v1/openapi.json",
     "public/openapi3.json",  # Grafana
+    "api/v3/openapi.json",  # Swagger Inflector
+    "api-docs.json",  # swagger-jsdoc
+    "docs-json",  # NestJS
+    "docs/json",  # Fastify
+    "swagger/?format=openapi",  # drf-yasg
     # The pages of viewers.
     "docs",
     "swagger-ui/index.html",
+    "swagger-ui.html",
     "swagger",
     "redoc",
     "scalar",
@@ -141,10 +147,10 @@ class _Search:
             self._note(address, f"{bare(page.url)}: {page.obstacle}")
         if document := self._spec_in(page, address):
             return document
-        leads = header_leads(page)
+        leads = header_leads(page, self._source)
         if hash(page.body) not in self._seen_bodies:  # a single-page app is the same at every address
             self._seen_bodies.add(hash(page.body))
-            leads += body_leads(page, referrer)
+            leads += body_leads(page, referrer, self._source)
         # What a script leads to is still read by the page that runs it.
         reader = referrer if referrer and page.url.partition("?")[0].endswith(".js") else page.url
         self._leads[:0] = [(lead, reader) for lead in leads if self._is_home(lead)]

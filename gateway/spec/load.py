@@ -4,12 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gateway.config.settings import ApiSettings, Unset, need
+from gateway.jsontext import Json
 from gateway.parsing import nested_too_deeply, parse, read_file
 from gateway.spec.document import Page, checked
 from gateway.spec.loose import mapping, text
 from gateway.spec.model import Finding, Operation, Spec
 from gateway.spec.operations import Reader
 from gateway.spec.references import References, needs_linking
+from gateway.spec.servers import Servers
 from gateway.spec.walking import definitions
 from gateway.urls import bare, is_url
 
@@ -24,6 +26,7 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
     else:
         document = checked(read_file(Path(source)), source)
     value, findings = document.value, []
+    overlays: dict[str, Json] = {}
     for name in need(api.overlays):
         from gateway.spec.overlay import apply_overlay
 
@@ -33,15 +36,23 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
         except RecursionError:
             raise nested_too_deeply(f"The spec, with {bare(name)},") from None
         findings += unmatched
+        overlays[bare(name)] = overlay
 
-    references = References(value, document.location, lambda url: get(url).content(), need(api.allow_origins))
+    references = References(value, document.location, get, need(api.allow_origins))
     if linked := bool(api.overlays) or needs_linking(document.raw):
         references.link()
     # An unset variable is reported by the first call, since nothing else needs a server.
     variables = {name: given for name, given in api.server_variables.items() if not isinstance(given, Unset)}
-    reader = Reader(value, document.location, references, variables)
+    servers = Servers(document.location, variables)
+    reader = Reader(value, document.location, references, servers)
     operations = list(reader.operations())
     schemes = reader.schemes()
+    info = mapping(reader.behind(value.get("info"), "info"))
+    findings += servers.check_variables()
+    if overlays:
+        from gateway.spec.overlay import out_of_reach
+
+        findings += out_of_reach(value, overlays, references)
     if linked:
         _read_inputs(operations, reader)
     references.fetch = None
@@ -50,7 +61,6 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
         findings.append(Finding("paths", "The spec has no operations.", "Add some, or name another file."))
     for finding in findings:
         reader.report(finding)
-    info = mapping(value.get("info"))
     return Spec(
         title=text(info.get("title")) or "API",
         version=reader.version,
@@ -69,3 +79,6 @@ def _read_inputs(operations: list[Operation], reader: Reader) -> None:
     inputs = [parameter.schema for operation in operations for parameter in operation.parameters]
     inputs += [operation.body.schema for operation in operations if operation.body]
     definitions({"anyOf": inputs}, reader.schemas.resolve)
+    if reader.references.reaches_the_network:  # files can still be read later, which spares `export` them
+        for operation in operations:
+            operation.response_types  # noqa: B018

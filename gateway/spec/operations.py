@@ -1,10 +1,9 @@
 """Reads the operations of a document."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import cast, get_args
-from urllib.parse import urljoin
 
 from msgspec.structs import replace
 
@@ -25,12 +24,11 @@ from gateway.spec.model import (
 from gateway.spec.references import BrokenReference, References
 from gateway.spec.schemas import Schemas
 from gateway.spec.security import read_requirements, read_scheme
-from gateway.urls import is_url, same_origin
+from gateway.spec.servers import Servers
 
 MAX_OPERATIONS = 100_000
 _METHOD_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
-_HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")  # a server written without its scheme
 _LOCATIONS = get_args(Location)
 _PLACES = {place.lower(): place for place in (*_LOCATIONS, "body", "formData")}
 _STYLES = ("form", "simple", "label", "matrix", "deepObject", "cookie")
@@ -40,9 +38,7 @@ _DELIMITED_STYLES = ("spaceDelimited", "pipeDelimited", "tabDelimited")
 class Reader:
     """What the operations of one document share."""
 
-    def __init__(
-        self, document: JsonObject, location: str, references: References, variables: Mapping[str, str]
-    ) -> None:
+    def __init__(self, document: JsonObject, location: str, references: References, servers: Servers) -> None:
         self.document = document
         self.findings: dict[Finding, None] = {}
         self.is_swagger = "openapi" not in document
@@ -53,7 +49,7 @@ class Reader:
         self.parameters: dict[int, tuple[JsonObject, Parameter]] = {}
         """By the identity of their source, since many operations share them."""
         self._location = location
-        self._variables = variables
+        self._servers = servers
 
     def report(self, finding: Finding) -> None:
         self.findings[finding] = None
@@ -61,11 +57,16 @@ class Reader:
     def follow(self, value: Json, place: str) -> JsonObject:
         if not isinstance(value, dict) and value is not None:
             self.report(Finding(place, "A part of this is not a mapping, and is left out.", "Correct it."))
+        found = self.behind(value, place)
+        return found if isinstance(found, dict) else {}
+
+    def behind(self, value: Json, place: str) -> Json:
+        """What a reference stands for, and any other value as it is."""
         try:
             return self.references.follow(value)
         except BrokenReference as error:
             self.report(Finding(place, f"{error} That part is left out.", error.fix))
-            return {}
+            return None
 
     def operations(self) -> Iterator[Operation]:
         default_server = self._server({}, {})
@@ -94,7 +95,7 @@ class Reader:
                 yield operation
 
     def schemes(self) -> dict[str, SecurityScheme]:
-        declared = mapping(self.document.get("components")).get("securitySchemes")
+        declared = mapping(self.behind(self.document.get("components"), "components")).get("securitySchemes")
         declared = self.follow(declared or self.document.get("securityDefinitions"), "security schemes")
         found = {name: self.follow(raw, f"security scheme {name}") for name, raw in declared.items()}
         upgrade = swagger2.security_scheme if self.is_swagger else dict
@@ -104,26 +105,10 @@ class Reader:
         if self.is_swagger:
             declared = swagger2.servers(self.document, operation, self._location)
         else:
-            declared = sequence(
-                operation.get("servers") or item.get("servers") or self.document.get("servers")
-            )
-        urls = [self._filled(server) for server in declared if isinstance(server, dict)]
-        if not is_url(self._location):
-            return next(filter(is_url, urls), urls[0] if urls else None)
-        try:
-            urls = [f"//{url}" if _HOST_AND_PORT.match(url) else url for url in urls]
-            urls = [urljoin(self._location, url or "/") for url in urls or ["/"]]
-        except ValueError:
-            return None
-        return next((url for url in urls if same_origin(url, self._location)), urls[0])
-
-    def _filled(self, server: JsonObject) -> str:
-        variables = mapping(server.get("variables")).items()
-        defaults = {name: mapping(variable).get("default") for name, variable in variables}
-        values = {name: text(default) for name, default in defaults.items() if default is not None}
-        values |= self._variables
-        return paths.VARIABLE.sub(
-            lambda found: values.get(found[1], found[0]), text(server.get("url")).strip()
+            listed = operation.get("servers") or item.get("servers") or self.document.get("servers")
+            declared = sequence(self.behind(listed, "servers"))
+        return self._servers.chosen(
+            [mapping(self.behind(server, "servers")) for server in declared if isinstance(server, dict)]
         )
 
 
@@ -181,12 +166,9 @@ class _Operation(Operation):
         if self._reader.is_swagger:
             return tuple(names(self._inherited("produces")))
         found: list[str] = []
-        for status, response in mapping(self._raw.get("responses")).items():
+        for status, response in self._quietly(self._raw.get("responses")).items():
             if status.startswith("2"):
-                try:
-                    found += mapping(self._reader.references.follow(response).get("content"))
-                except BrokenReference:
-                    continue  # a request does not depend on it
+                found += self._quietly(self._quietly(response).get("content"))
         return tuple(dict.fromkeys(found))
 
     @cached_property
@@ -194,7 +176,9 @@ class _Operation(Operation):
         by_identity: dict[tuple[str, str], JsonObject] = {}
         shared, own = self._item.get("parameters") or [], self._raw.get("parameters") or []
         if not (isinstance(shared, list) and isinstance(own, list)):
-            self._warn("`parameters` is not a list, and is left out.", "Start each entry with a dash.")
+            shared, own = (self._reader.behind(listed, self.place) or [] for listed in (shared, own))
+            if not (isinstance(shared, list) and isinstance(own, list)):
+                self._warn("`parameters` is not a list, and is left out.", "Start each entry with a dash.")
         for entry in (*sequence(shared), *sequence(own)):
             raw = self._reader.follow(entry, self.place)
             name, location = text(raw.get("name")), text(raw.get("in"))
@@ -234,6 +218,8 @@ class _Operation(Operation):
 
     def _content(self, owner: JsonObject) -> Content | None:
         offered = mapping(owner.get("content"))
+        if "$ref" in offered:
+            offered = self._reader.follow(offered, self.place)
         if not offered:
             return None
         ranked = sorted(offered, key=media.preference) if len(offered) > 1 else list(offered)
@@ -268,11 +254,15 @@ class _Operation(Operation):
             return raw.get("example")
         first = next(iter(mapping(raw["examples"]).values()), None)
         if isinstance(first, dict) and text(first.get("$ref")).startswith("#"):
-            try:
-                first = self._reader.references.follow(first)
-            except BrokenReference:
-                return None
+            first = self._quietly(first)
         return mapping(first).get("dataValue", mapping(first).get("value"))
+
+    def _quietly(self, value: Json) -> JsonObject:
+        """Follows a reference that a request can do without."""
+        try:
+            return mapping(self._reader.references.follow(value))
+        except BrokenReference:
+            return {}
 
     def _warn(self, problem: str, fix: str) -> None:
         self._reader.report(Finding(self.place, problem, fix))

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from gateway.errors import SpecError
 from gateway.jsontext import Json, JsonObject, pointer_steps
 from gateway.parsing import MAX_BYTES, parse, read_file
+from gateway.spec.document import Page
 from gateway.urls import bare, is_url, origin
 
 MAX_DOCUMENTS = 10_000
@@ -36,15 +37,17 @@ class References:
         self,
         root: JsonObject,
         location: str,
-        fetch: Callable[[str], bytes] | None = None,
+        fetch: Callable[[str], Page] | None = None,
         allow_origins: Iterable[str] = (),
     ) -> None:
         self.fetch = fetch
-        self._root_uri = location if is_url(location) else Path(location).absolute().as_uri()
+        self._root_uri = location if is_url(location) else Path(os.path.abspath(location)).as_uri()
         self._origins = {origin(url) for url in (location, *allow_origins)} - {""}
         self._documents: dict[str, Json] = {"": root, self._root_uri: root}
         self._readable: dict[str, str] = {}
         """The documents that may be read, each with the place to read it from."""
+        self._anchors: dict[tuple[int, str], Json] = {}
+        """By the identity of the document or `$id` that holds them, which may go by several addresses."""
         self._targets: dict[str, Json] = {}
         self._failures: dict[str, str] = {}
         self._fetched = self._bytes_read = 0
@@ -52,25 +55,30 @@ class References:
     def link(self) -> None:
         self._link(self._documents[""], self._root_uri)
 
-    def target(self, reference: str) -> Json:
+    @property
+    def reaches_the_network(self) -> bool:
+        return any(map(is_url, self._readable.values()))
+
+    def target(self, reference: str, depth: int = 0) -> Json:
         """What the reference points at, which may be another reference."""
         if reference not in self._targets:
+            if depth > _MAX_HOPS:
+                raise BrokenReference(reference, "it leads in a circle")
             uri, _, fragment = reference.partition("#")
-            found = self._documents.get(reference) if fragment else None  # an anchor
-            found = _pointed_at(self._document(uri), fragment) if found is None else found
+            document = self._document(uri)
+            found = self._anchors.get((id(document), fragment))
+            found = found or _pointed_at(document, fragment, lambda node: self.follow(node, depth + 1))
             if found is None:
                 raise BrokenReference(reference, "nothing is there")
             self._targets[reference] = found
         return self._targets[reference]
 
-    def follow(self, value: Json) -> JsonObject:
-        """The object behind any number of references. What stands beside a reference wins."""
+    def follow(self, value: Json, depth: int = 0) -> Json:
+        """The value behind any number of references. What stands beside a reference wins."""
         for _ in range(_MAX_HOPS):
-            if not isinstance(value, dict):
-                return {}
-            if not isinstance(reference := value.get("$ref"), str):
+            if not isinstance(value, dict) or not isinstance(reference := value.get("$ref"), str):
                 return value
-            target = self.target(reference)
+            target = self.target(reference, depth)
             if len(value) > 1 and isinstance(target, dict):
                 target = target | {key: item for key, item in value.items() if key != "$ref"}
             value = target
@@ -84,18 +92,21 @@ class References:
                 f"To trust it, add {origin(uri)} to allow_origins." if origin(uri) else "Serve that file too."
             )
             raise BrokenReference(bare(uri), "a spec from a URL may only refer to its own origin", fix)
+        if unquote(self._readable[uri]) == unquote(self._root_uri):
+            return self._documents[""]  # with its overlays, however its name is spelt
         if uri not in self._failures:
             try:
-                raw = self._read(self._readable[uri])
+                raw, location = self._read(self._readable[uri])
                 self._bytes_read += len(raw)
                 self._documents[uri] = document = parse(raw, bare(uri))
-                self._link(document, self._readable[uri])
+                self._link(document, location)
                 return document
             except SpecError as error:
                 self._failures[uri] = str(error)
         raise BrokenReference(bare(uri), self._failures[uri])
 
-    def _read(self, uri: str) -> bytes:
+    def _read(self, uri: str) -> tuple[bytes, str]:
+        """The content, and where it was after any redirect."""
         self._fetched += is_url(uri)
         if len(self._documents) > MAX_DOCUMENTS or self._fetched > MAX_REMOTE_DOCUMENTS:
             raise SpecError(
@@ -104,9 +115,10 @@ class References:
         if self._bytes_read > MAX_BYTES:
             raise SpecError(f"the documents together are over the limit of {MAX_BYTES // 2**20} MiB")
         if is_url(uri) and self.fetch:
-            return self.fetch(uri)
-        if uri.startswith("file:") and os.path.isfile(path := _file(uri)):
-            return read_file(path)
+            page = self.fetch(uri)
+            return page.content(), page.url
+        if _is_file(uri):
+            return read_file(_file(uri)), uri
         raise SpecError("there is no such file")
 
     def _link(self, document: Json, location: str) -> None:
@@ -116,19 +128,20 @@ class References:
             self._documents.setdefault(base, document)
         own_uri = "" if location == self._root_uri else base
         self._documents.setdefault(own_uri, document)
-        pending: list[tuple[Json, str, str]] = [(document, base, own_uri)]
+        pending: list[tuple[Json, Json, str, str]] = [(document, document, base, own_uri)]
         while pending:
-            node, scope, scope_uri = pending.pop()
+            node, holder, scope, scope_uri = pending.pop()
             if isinstance(node, dict):
                 if isinstance(name := node.get("$id"), str) and not name.startswith("#"):
                     scope = scope_uri = _joined(scope, name).partition("#")[0]
-                    self._documents.setdefault(scope, node)
+                    self._documents.setdefault(scope, holder := node)
                 if isinstance(name := node.get("$anchor"), str):
-                    self._documents.setdefault(f"{scope_uri}#{name}", node)
+                    self._anchors.setdefault((id(holder), name), node)
                 if isinstance(reference := node.get("$ref"), str):
                     if not reference.startswith("#"):
-                        node["$ref"] = _joined(scope, reference.replace("\\", "/"))
-                        self._permit(node["$ref"].partition("#")[0], base, location)
+                        node["$ref"] = _joined(scope, written := reference.replace("\\", "/"))
+                        uri = node["$ref"].partition("#")[0]
+                        self._permit(uri, written, base if is_url(location) else scope, location)
                     elif scope_uri != own_uri and _pointed_at(document, reference[1:]) and reference != "#":
                         node["$ref"] = own_uri + reference  # authors mean the file, whatever `$id` says
                     else:
@@ -136,16 +149,19 @@ class References:
                 node = node.values()
             elif not isinstance(node, list):
                 continue
-            pending += [(item, scope, scope_uri) for item in node if isinstance(item, dict | list)]
+            pending += [(item, holder, scope, scope_uri) for item in node if isinstance(item, dict | list)]
 
-    def _permit(self, uri: str, base: str, location: str) -> None:
+    def _permit(self, uri: str, written: str, base: str, location: str) -> None:
         """Notes where to read `uri`, if the document at `location` may ask for it."""
         place = uri
-        folder = _joined(base, ".")
-        if origin(base) != origin(location) and uri.startswith(folder):
-            # `$self` says where the files are published. This copy's neighbours are beside it.
-            neighbour = _joined(location, uri.removeprefix(folder))
-            if is_url(neighbour) or os.path.isfile(_file(neighbour)):
+        if base != location:
+            # `$self` and `$id` say where the files are published. This copy's neighbours are beside it.
+            folder = _joined(base, ".")
+            neighbour = _joined(location, uri.removeprefix(folder)) if uri.startswith(folder) else uri
+            if not is_url(location):
+                beside = _joined(location, written.partition("#")[0])
+                place = next(filter(_is_file, (uri, beside, neighbour)), uri)
+            elif origin(base) != origin(location):
                 place = neighbour
         if not is_url(location) or origin(place) in self._origins | {origin(location)}:
             self._readable.setdefault(uri, place)
@@ -164,7 +180,15 @@ def _file(uri: str) -> Path:
     return Path(url2pathname(urlsplit(uri).path))
 
 
-def _pointed_at(document: Json, fragment: str) -> Json:
+def _is_file(uri: str) -> bool:
+    try:
+        return uri.startswith("file:") and os.path.isfile(_file(uri))
+    except ValueError:
+        return False
+
+
+def _pointed_at(document: Json, fragment: str, follow: Callable[[Json], Json] = lambda node: node) -> Json:
+    """`follow` takes the pointer through a reference on its way."""
     if not fragment:
         return document
     if not fragment.startswith(("/", "%2F")):
@@ -174,6 +198,8 @@ def _pointed_at(document: Json, fragment: str) -> Json:
         node = document
         steps = pointer_steps(pointer)[1:]
         for index, step in enumerate(steps):
+            if isinstance(node, dict) and step not in node:
+                node = follow(node)
             if isinstance(node, list) and step.isdecimal() and len(step) < 10 and int(step) < len(node):
                 node = node[int(step)]
             elif isinstance(node, dict) and step in node:

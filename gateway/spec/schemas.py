@@ -5,13 +5,14 @@ costs nothing for schemas that no call needs, and recursion needs no special cas
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from gateway.jsontext import Json, JsonObject, stringified
 from gateway.spec import keywords
+from gateway.spec.fields import Fields, variants
 from gateway.spec.keywords import COPIED, NUMERIC, TYPES
-from gateway.spec.loose import is_shallow, mapping, names, sequence, text
+from gateway.spec.loose import is_shallow, mapping, names, text
 from gateway.spec.merge import merge, with_null, without_fields
 from gateway.spec.model import Finding, Schema
 from gateway.spec.references import BrokenReference, References
@@ -21,6 +22,7 @@ NOTHING: Schema = {"not": {}}
 """The schema that no value fits."""
 MAX_DEPTH = 64
 MAX_PARTS = 200
+_MAX_JOINS = 2_000  # their combinations can multiply
 
 _HARMLESS_BESIDE_REFERENCE = frozenset(("description", "title", "summary", "example", "examples", "readOnly"))
 _HONOURED_BESIDE_OLD_REFERENCE = _HARMLESS_BESIDE_REFERENCE | {
@@ -46,7 +48,8 @@ class Schemas:
         self._names: dict[str | int, str] = {}
         self._sources: dict[str, tuple[JsonObject, str]] = {}
         self._definitions: dict[str, Schema] = {}
-        self._read_only: dict[str, bool] = {}
+        self._joins: dict[object, JsonObject] = {}
+        self._fields = Fields(lambda raw: self._parts(raw, {}), self._included)
         self._place = ""
         """The operation that first led to what is being converted."""
 
@@ -130,46 +133,69 @@ class Schemas:
             self._warn(f"{error} Any value is accepted there.", error.fix)
             return None
 
+    def _included(self, pointer: str) -> JsonObject:
+        try:
+            return mapping(self._references.follow({"$ref": pointer}))
+        except BrokenReference as error:
+            self._warn(f"{error} Its fields are left out.", error.fix)
+            return {}
+
     def _composed(self, raw: JsonObject) -> Schema:
         seen: dict[int, JsonObject] = {}
         parts = list(self._parts(raw, seen))
         schema: Schema = {}
         for part in parts:
-            if any(self._is_one_of(branch, seen) for branch in _alternatives(part)):
+            if any(self._is_one_of(branch, seen) for branch in variants(part)):
                 # A parent that lists its children, reached from one of them: the choice is already made.
                 part = {key: value for key, value in part.items() if key not in ("oneOf", "anyOf")}
-            schema = merge(schema, self._converted(part, 0))
+            schema = merge(schema, self._converted(part, 0, parts))
         if len(parts) == 1:
             return schema
-        fields = (field for part in parts for field in mapping(part.get("properties")).items())
-        schema = _without_read_only(schema, {name for name, field in fields if self._is_read_only(field)})
+        if len(parts) > 2 or raw.keys() != {"$ref"}:
+            schema = self._writable(schema, parts)
         if any(part.get("unevaluatedProperties") is False for part in parts):
             schema = _closed(schema)
         wrappers = [part for part in parts if "type" not in part or part is parts[0] or "allOf" in part]
         return with_null(schema) if any(map(_is_nullable, wrappers)) else schema
 
+    def _writable(self, schema: Schema, parts: list[JsonObject]) -> Schema:
+        """Without what any of its parts marks as read-only."""
+        for name, raws in self._fields.disputed(parts):
+            joined = self._joined(tuple(map(id, raws)), raws)
+            if joined and name is None:
+                schema = schema | {"items": joined}
+            elif joined:
+                schema = schema | {"properties": schema.get("properties", {}) | {name: joined}}
+        return self._without(schema, self._fields.read_only(parts))
+
+    def _without(self, schema: Schema, hidden: set[str]) -> Schema:
+        """A variant may require a field that its parent marks as read-only."""
+        if not hidden:
+            return schema
+        if name := schema.get("$ref"):
+            source = self._sources[name][0]
+            if not (named := sorted(hidden & self._fields.named_in(source))):
+                return schema
+            marks = {"properties": {field: {"readOnly": True} for field in named}}
+            return schema | self._joined((name, *named), [source, marks])
+        schema = without_fields(schema, hidden)
+        for key in ("anyOf", "allOf"):
+            if key in schema:
+                schema[key] = [self._without(branch, hidden) for branch in schema[key]]
+        return schema | {key: self._without(schema[key], hidden) for key in ("then", "else") if key in schema}
+
+    def _joined(self, key: object, raws: list[Json]) -> Schema:
+        """A reference to them all as one schema, which is the same for the same key."""
+        if key not in self._joins and len(self._joins) >= _MAX_JOINS:
+            return {}
+        return self._reference(self._joins.setdefault(key, {"allOf": raws}))
+
     def _is_one_of(self, branch: Json, seen: dict[int, JsonObject]) -> bool:
         pointer = branch.get("$ref") if isinstance(branch, dict) else None
         return isinstance(pointer, str) and id(self._target(pointer)) in seen
 
-    def _is_read_only(self, raw: Json) -> bool:
-        if type(raw) is not dict:
-            return False
-        if "readOnly" in raw:
-            return raw["readOnly"] is True
-        if "$ref" not in raw and "allOf" not in raw:
-            variants = (
-                [one for one in _alternatives(raw) if one != {"type": "null"}] if "type" not in raw else ()
-            )
-            return bool(variants) and all(map(self._is_read_only, variants))
-        pointer = text(raw.get("$ref")) if "allOf" not in raw else ""
-        if not pointer or (found := self._read_only.get(pointer)) is None:
-            found = self._read_only[pointer] = any(
-                part.get("readOnly") is True for part in self._parts(raw, {})
-            )
-        return found
-
-    def _converted(self, raw: JsonObject, depth: int) -> Schema:
+    def _converted(self, raw: JsonObject, depth: int, parts: Sequence[JsonObject] = ()) -> Schema:
+        """`parts` are all that describe the same value, when there are several."""
         schema: Schema = {}
         depth += 1
         hidden: set[str] = set()
@@ -184,8 +210,8 @@ class Schemas:
                     schema[key] = value
             elif key == "properties" and type(value) is dict:
                 schema[key] = fields = {}
-                for name, field in value.items():
-                    if self._is_read_only(field):
+                for name, field in (self._fields.of(raw) if "$ref" in value else value).items():
+                    if self._fields.is_read_only(field):
                         hidden.add(name)
                     else:
                         fields[name] = self._field(name, field, depth, schema)
@@ -194,7 +220,8 @@ class Schemas:
             elif key in _RARE:
                 if key not in _TESTED_BY or self._is_exact(raw.get(_TESTED_BY[key])):
                     self._convert_rare(key, value, schema, depth)
-                elif key == "if":  # one branch applies, though we cannot tell which
+                elif key == "if" and self._branches_matter(raw, parts or [raw]):
+                    # One branch applies, though we cannot tell which.
                     self._add_variants([raw.get("then"), raw.get("else")], schema, depth)
             elif key in ("oneOf", "anyOf") and type(value) is list and value:
                 # Real branches overlap, so a value that fits any of them is accepted.
@@ -203,12 +230,14 @@ class Schemas:
             listed = names([*required, *schema.pop("required", ())])
             if listed:
                 schema["required"] = listed
+                if "anyOf" in schema:
+                    hidden = self._fields.read_only([raw])
         if hidden:
-            schema = _without_read_only(schema, hidden)
+            schema = self._without(schema, hidden)
         if type(values := raw.get("enum")) is list and values and is_shallow(values):
             keywords.read_enum(values, schema)
             schema.pop("examples", None)
-        if "const" in schema and schema.get("type") == "string":
+        if "const" in schema and schema["const"] is not None and schema.get("type") == "string":
             schema["const"] = stringified(schema["const"])
         if "exclusiveMinimum" in raw or "exclusiveMaximum" in raw:
             keywords.read_exclusive_flags(raw, schema)
@@ -229,6 +258,14 @@ class Schemas:
     def _add_variants(self, branches: list[Json], schema: Schema, depth: int) -> None:
         union = {"anyOf": [self._nested(branch, depth) for branch in branches]}
         schema.update({"allOf": [*schema.get("allOf", ()), union]} if "anyOf" in schema else union)
+
+    def _branches_matter(self, raw: JsonObject, parts: Sequence[JsonObject]) -> bool:
+        """A lone `then` or `else` that may not apply says nothing, unless it brings fields of its own."""
+        if "then" in raw and "else" in raw:
+            return True
+        return bool(
+            self._fields.named_in(raw.get("then", raw.get("else"))).difference(*map(self._fields.of, parts))
+        )
 
     def _is_exact(self, raw: Json) -> bool:
         from gateway.spec.exactness import is_checked_exactly
@@ -258,18 +295,6 @@ class Schemas:
             schema[key] = value
         elif key == "xml":
             schema[key] = keywords.read_xml(value)
-
-
-def _without_read_only(schema: Schema, hidden: set[str]) -> Schema:
-    """A variant may require a field that its parent describes."""
-    schema = without_fields(schema, hidden)
-    if hidden and "anyOf" in schema:
-        schema["anyOf"] = [without_fields(variant, hidden) for variant in schema["anyOf"]]
-    return schema
-
-
-def _alternatives(raw: JsonObject) -> list[Json]:
-    return sequence(raw.get("oneOf")) + sequence(raw.get("anyOf"))
 
 
 def _is_nullable(raw: JsonObject) -> bool:

@@ -19,7 +19,7 @@ from gateway.spec.model import Finding
 from gateway.tools.api import Api
 from gateway.tools.caller import headers_going_to, wire_name
 from gateway.tools.endpoint import EndpointTool
-from gateway.tools.names import tool_names
+from gateway.tools.names import tool_names, tool_prefix
 from gateway.tools.patterns import matching
 from gateway.tools.tool import Tool
 
@@ -46,7 +46,7 @@ class Catalog:
                 api = Api(name, api_settings, spec, list(map(wire_name, brought)))
                 self.apis.append(api)
                 api.alone = len(settings.apis) == 1
-                everything += self._endpoints(api, f"{name}_" if len(settings.apis) > 1 else "", taken)
+                everything += self._endpoints(api, "" if api.alone else tool_prefix(name), taken)
         for tool in own_tools:
             if tool.name in taken:
                 raise ConfigError(f"Two tools are named {tool.name}. Give the Python one another name.")

@@ -17,9 +17,13 @@ _NOT_IN_ARGUMENT_NAME = re.compile(r"[^A-Za-z0-9_.-]+")
 _COMPARISONS = (("<=", "_lte"), (">=", "_gte"), ("<", "_lt"), (">", "_gt"), ("!", "_not"))
 
 
+def tool_prefix(api_name: str) -> str:
+    """What the names of an API's tools start with, when there are several APIs."""
+    return _with_legal_start(_NOT_IN_TOOL_NAME.sub("_", _ascii(f"{api_name}_")))
+
+
 def tool_names(operations: Sequence[Operation], prefix: str, taken: set[str]) -> list[str]:
     """Adds the names to `taken`. Legal ids choose first, so that a made-up name never displaces one."""
-    prefix = _NOT_IN_TOOL_NAME.sub("_", _ascii(prefix))
     names = [""] * len(operations)
     for index, operation in enumerate(operations):
         name = prefix + operation.operation_id
@@ -29,9 +33,7 @@ def tool_names(operations: Sequence[Operation], prefix: str, taken: set[str]) ->
     for index, operation in enumerate(operations):
         if not names[index]:
             name = prefix + (_from_id(operation.operation_id) or _from_path(operation))
-            names[index] = _claim(
-                name if name[0] not in "0123456789-" else "_" + name, operation.place, taken
-            )
+            names[index] = _claim(_with_legal_start(name), operation.place, taken)
     return names
 
 
@@ -50,6 +52,10 @@ def argument_names(inputs: Sequence[tuple[str, str]], reserved: str | None) -> l
             name = _claim(_legal_argument(name), name, taken)
         names.append(name)
     return names
+
+
+def _with_legal_start(name: str) -> str:
+    return "_" + name if name[0] in "0123456789-" else name
 
 
 def _legal_argument(name: str) -> str:

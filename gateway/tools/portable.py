@@ -27,6 +27,10 @@ _STRUCTURE = frozenset((*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS))
 _REWRITTEN = _PROSE | _STRUCTURE | {"description", "enum", "const", "pattern", "xml"}
 # Unicode properties, POSIX classes, surrogates and `[^]`: other engines refuse these, or match less.
 _READ_DIFFERENTLY = r"\\[pP]\{|\[:\w+:\]|\\u[Dd][89A-Fa-f]|\[\^\]"
+_ATOM = r"\[(?:\\.|[^\]\\])*\]|\\."
+_BOUNDARY = r"(\\[bB]|\(\?<?![^)]{0,99}\\[wd][^)]{0,99}\))"  # these ask for the absence of a letter or digit
+_AT_AN_OPEN_END = rf"(^|\|)\(*{_BOUNDARY}|{_BOUNDARY}\)*(\||$)"
+_ANY_SCRIPT = r"(?<!\\)\.|\[\^|\\[SWDux]|[^ -~]"
 # A looser schema under one of these would make the whole stricter, so they go when that happens.
 _NEED_EXACT = {"not": (), "if": ("then", "else"), "contains": ("minContains", "maxContains")}
 
@@ -94,9 +98,19 @@ def is_portable_pattern(pattern: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             re.compile(pattern)
+            return not _refuses_other_scripts(pattern)
     except (re.error, OverflowError, RecursionError):
         return False
-    return True
+
+
+def _refuses_other_scripts(pattern: str) -> bool:
+    r"""`\w` and `\d` are ASCII in a spec, and wider in Python, where their opposites so match less."""
+    if not any(escape in pattern for escape in (r"\w", r"\W", r"\d", r"\D", r"\b", r"\B")):
+        return False
+    if re.search(_BOUNDARY, pattern) and re.search(f"{_AT_AN_OPEN_END}|{_ANY_SCRIPT}", pattern):
+        return True
+    opposites = (a for a in re.findall(_ATOM, pattern) if a.startswith("[^") or r"\W" in a or r"\D" in a)
+    return any(re.match(a, c, re.ASCII) and not re.match(a, c) for a in opposites for c in "é٣")
 
 
 class _Renderer:

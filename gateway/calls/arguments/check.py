@@ -81,6 +81,14 @@ class Checker:
             validator = self._validators[tool.schemas] = Validator(tool.schemas)
         try:
             arguments, faults = _checked(tool, given, validator)
+            if (
+                None in arguments.values()
+                and isinstance(tool, EndpointTool)
+                and _means_no_body(tool, given, arguments)
+            ):
+                arguments = {
+                    name: value for name, value in arguments.items() if tool.layout.arguments[name].parameter
+                }
             if bound:
                 faults += bind(tool, arguments, bound, validator)
             if isinstance(tool, EndpointTool) and tool.layout.body_rules:
@@ -114,6 +122,18 @@ def _checked(tool: Tool, given: JsonObject, validator: Validator) -> tuple[JsonO
         if not own_faults:
             arguments[name] = value
     return arguments, faults
+
+
+def _means_no_body(tool: EndpointTool, given: JsonObject, arguments: JsonObject) -> bool:
+    """Under a strict schema, the only way to leave an optional body out is null for each of its fields."""
+    body, rules = tool.operation.body, tool.layout.body_rules
+    if not body or body.required or not rules:
+        return False
+    offered = (tool.layout.arguments[name] for name in tool.schema["properties"])
+    fields = [entry for entry in offered if entry.place == "field"]
+    return all(given.get(field.name) is None for field in fields) and any(
+        field.wire_name in rules.get("required", ()) and field.name not in arguments for field in fields
+    )
 
 
 def _can_carry_null(tool: Tool, name: str) -> bool:
