@@ -310,3 +310,44 @@ async def test_token_files_are_private_and_their_names_are_salted(tmp_path, monk
             assert not any(b"right-password" in content for content in files.values())
             names.append(holder.name)
     assert names[0] != names[1]
+
+
+@pytest.mark.parametrize(
+    ("description", "before_key", "before_token"),
+    [
+        ("Your API key, without any prefix.", "", ""),
+        ('Do not add the "Bearer" prefix.', "", ""),
+        ("API keys start with the prefix `sk_live_`.", "", "Bearer "),
+        ("Keys begin with the prefix `sk`.", "", "Bearer "),
+        ("Keys are prefixed with 'sk-'.", "", "Bearer "),
+        ('Enter the token with the `Token ` prefix, e.g. "Token abcde12345".', "Token ", "Token "),
+        ("Use the `Api-Key` prefix, not the `Bearer` prefix.", "Api-Key ", "Api-Key "),
+        ('Token-based authentication with required prefix "Token"', "Token ", "Token "),
+        ("Send `Authorization: Key <key>`.", "Key ", "Key "),
+        ("Prefix the value with Bearer.", "Bearer ", "Bearer "),
+    ],
+)
+async def test_only_a_prefix_that_the_prose_asks_for_is_sent(tmp_path, description, before_key, before_token):
+    document = depot("own", schemes={"own": key("Authorization", description=description)})
+    for auth, expected in ((KEY, before_key + K), (TOKEN, before_token + T)):
+        _, (request,) = await called(tmp_path, document, auth=auth)
+        assert request.headers["authorization"] == expected
+
+
+METADATA = {
+    "type": "oauth2",
+    "oauth2MetadataUrl": "/meta",
+    "flows": {"clientCredentials": {"tokenUrl": "/t"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("security", "expected"), [("openid basic", AS_BASIC), ("openid+basic", AS_BASIC), ("machine", {})]
+)
+async def test_a_password_is_not_sent_to_a_grant_that_nothing_declares(tmp_path, security, expected):
+    schemes = SCHEMES | {
+        "openid": {"type": "openIdConnect", "openIdConnectUrl": "/meta"},
+        "machine": METADATA,
+    }
+    _, requests = await called(tmp_path, depot(security, schemes=schemes), auth=USER)
+    assert [(request.path, credentials_in(request)) for request in requests] == [("/crates", expected)]

@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
+
 from gateway import Gateway
+from gateway.calls.checkup import examine
 from tests.support.command import gateway
 from tests.support.manifests import ref
 from tests.support.server import Server
-from tests.support.specs import fields, operation, saved, spec
+from tests.support.specs import TEXT, fields, operation, saved, spec
 
 DEPOT = spec(
     {
@@ -63,3 +66,62 @@ def test_init_writes_a_file_that_loads_and_never_overwrites(tmp_path):
 
     config.write_text(re.sub(r"# (\w+: [\[{\"t])", r"\1", text))
     assert Gateway(config).settings.model.temperature == 0.2
+
+
+def errors_with(folder, **options):
+    document = spec({"POST /session": operation("signIn", body=fields(["user"], user=TEXT))})
+    findings = examine(Gateway(saved(folder, document), **options), validate=False, most_names=5)[1]
+    return [finding.place for finding in findings if finding.level == "error"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"tls": {"ca": __file__}},
+        {"tls": {"cert": __file__}},
+        {"proxy": "socks5://127.0.0.1:1"},
+        {"headers": {"Bad Name": "x"}},
+        {"auth": {"login": {"operation": "signIn", "arguments": {"usr": "ann"}}}},
+        {"auth": {"login": {"operation": "signIn", "arguments": {"user": "ann"}, "token": "a..b"}}},
+    ],
+)
+def test_a_setting_that_fails_every_call_is_an_error(tmp_path, setting):
+    assert errors_with(tmp_path, **setting) == [f"apis.api.{key}" for key in setting]
+
+
+def test_sound_settings_are_no_error_even_without_a_server(tmp_path):
+    login = {"operation": "signIn", "arguments": {"user": "ann"}, "token": "cookie:sid"}
+    assert errors_with(tmp_path, proxy="127.0.0.1:1", headers={"X-A": "b"}, auth={"login": login}) == []
+
+
+def test_a_socks_proxy_in_the_environment_is_an_error_where_it_applies(tmp_path, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    assert errors_with(tmp_path, base_url="http://127.0.0.1:2") == ["apis.api.proxy"]
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert errors_with(tmp_path, base_url="http://127.0.0.1:2") == []
+
+
+FILES = spec({"GET /a": operation("a"), "GET /b": operation("b", servers=[{"url": "/files"}])})
+
+
+def test_check_names_the_tools_whose_own_server_is_unknown(tmp_path):
+    done = gateway("check", saved(tmp_path, FILES | {"servers": [{"url": "http://127.0.0.1:1"}]}))
+    assert "warning: b: This cannot be called yet. The spec only names the server '/files'" in done.stdout
+
+
+def test_init_moves_no_operation_from_its_own_server(tmp_path):
+    with Server({"/openapi.json": FILES | {"servers": [{"url": "http://127.0.0.1:1/api"}]}}) as server:
+        gateway("init", server.url, cwd=tmp_path)
+        tools = Gateway(tmp_path / "config.yaml").tools
+    assert [t.api.base_url(t.operation) for t in tools] == [f"{server.url}/api", f"{server.url}/files"]
+
+
+def test_init_writes_a_variable_for_a_secret_in_a_query(tmp_path, monkeypatch):
+    with Server({"/spec.json": FILES}) as server:
+        source, base_url = f"{server.url}/spec.json?v=2&api_key=hunter2", f"{server.url}/?code=hunter3"
+        gateway("init", source, "--base-url", base_url, cwd=tmp_path)
+    assert "hunter" not in (tmp_path / "config.yaml").read_text()
+    monkeypatch.setenv("DEPOT_SPEC_API_KEY", "hunter2")
+    monkeypatch.setenv("DEPOT_CODE", "hunter3")
+    api = Gateway(tmp_path / "config.yaml").settings.apis["depot"]
+    assert (api.spec, api.base_url) == (source, base_url)

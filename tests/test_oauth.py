@@ -204,6 +204,27 @@ async def test_login_by_openid_discovery_acts_for_the_person_not_the_client(tmp_
     assert authority.records.grants == ["authorization_code"]
 
 
+async def test_a_persons_token_beats_the_clients_own_in_another_scheme(tmp_path, authority):
+    schemes = {"machine": flow("clientCredentials"), "person": flow("authorizationCode")}
+    listing = operation("list", security=[{name: ["read"]} for name in schemes])
+    source = saved(tmp_path, spec({"GET /crates": listing}, components={"securitySchemes": schemes}))
+    api = {"spec": str(source), "base_url": authority.url, "auth": MACHINE}
+    config = saved(tmp_path, {"apis": {"depot": api}}, "config.yaml")
+    assert log_in()[0] == 0
+    assert (await listed(config)).ok
+    assert authority.records.grants == ["authorization_code"]
+
+
+def test_login_takes_the_scheme_that_has_no_token_yet_or_the_named_one(tmp_path, authority):
+    schemes = dict.fromkeys(("user", "admin"), flow("authorizationCode"))
+    operations = {f"GET /{name}": operation(name, security=[{name: ["read"]}]) for name in schemes}
+    source = saved(tmp_path, spec(operations, components={"securitySchemes": schemes}))
+    options = (source, "--base-url", authority.url, "--client-id", "desktop")
+    said = [log_in(*options, *more)[1] for more in ((), (), ("--scheme", "admin"))]
+    assert re.findall(r"That was (\w+)", "".join(said)) == ["user", "admin", "admin"]
+    assert "user, admin" in gateway("login", *options, "--scheme", "root").stderr
+
+
 def test_login_ignores_a_wrong_state_and_reports_a_refusal(tmp_path, authority):
     def decline(url):
         query = httpx.URL(url).params

@@ -1,6 +1,5 @@
 """What `gateway check` finds."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from contextlib import suppress
 from gateway.calls.auth.advice import how_to_supply, unused_credentials
 from gateway.calls.auth.choice import choose
 from gateway.calls.gateway import Gateway
-from gateway.config.settings import Unset
+from gateway.calls.unusable import unset, unusable_settings
 from gateway.errors import ConfigError
 from gateway.jsontext import encode
 from gateway.spec.ecma import compiled
@@ -32,7 +31,7 @@ def examine(gateway: Gateway, *, validate: bool, most_names: int) -> tuple[list[
     catalog = gateway.catalog
     sizes = {name: len(encode(tool.definition())) for name, tool in catalog.tools.items()}
     summary: list[str] = []
-    findings = list(_unset(gateway.settings))
+    findings = [Finding("configuration", "A value is missing.", str(v)) for v in unset(gateway.settings)]
     for api in catalog.apis:
         tools = [tool for tool in gateway.tools if isinstance(tool, EndpointTool) and tool.api is api]
         try:
@@ -40,12 +39,14 @@ def examine(gateway: Gateway, *, validate: bool, most_names: int) -> tuple[list[
         except ConfigError as error:
             address = "an unknown address"
             findings.append(Finding("servers", "No call can be made yet.", str(error)))
+        else:
+            findings += _without_server(tools, most_names)
         spec = api.spec
         summary.append(f"{spec.title} (OpenAPI {spec.version}) from {spec.place}, called at {address}")
         for level, applies, problem, fix in (*_credential_rules(api, tools), *_tool_rules(api, sizes)):
             if names := [tool.name for tool in tools if applies(tool)]:
                 findings.append(Finding(_listed(names, most_names), problem, fix, level))
-        findings += (*unused_credentials(api), *_missing_files(api))
+        findings += (*unused_credentials(api), *unusable_settings(api))
         if validate:
             from gateway.calls.contract import violations
 
@@ -68,6 +69,18 @@ def degradations(gateway: Gateway) -> list[Finding]:
 
 def _listed(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _without_server(tools: list[EndpointTool], most_names: int) -> Iterator[Finding]:
+    """A path or an operation may name a server of its own."""
+    lacking: dict[str, list[str]] = {}
+    for tool in tools:
+        try:
+            tool.api.base_url(tool.operation)
+        except ConfigError as error:
+            lacking.setdefault(str(error), []).append(tool.name)
+    for fix, names in lacking.items():
+        yield Finding(_listed(names, most_names), "This cannot be called yet.", fix)
 
 
 def _has_credential(tool: EndpointTool) -> bool:
@@ -139,25 +152,6 @@ def _unconstrained(key: str) -> _Rule:
         f"bind does not constrain this: it has no {key}, unless a call nests one in an object.",
         "Exclude it if it can reach other people's data.",
     )
-
-
-def _unset(value: object) -> Iterator[Finding]:
-    if isinstance(value, Unset):
-        yield Finding("configuration", "A value is missing.", str(value))
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _unset(item)
-    else:
-        for name in getattr(value, "__struct_fields__", ()):
-            yield from _unset(getattr(value, name))
-
-
-def _missing_files(api: Api) -> Iterator[Finding]:
-    tls = api.settings.tls
-    paths = [("tls.ca", tls.ca), ("tls.cert", tls.cert), ("tls.key", tls.key)]
-    for key, path in (*paths, *(("upload_folders", folder) for folder in api.settings.upload_folders)):
-        if path and not isinstance(path, Unset) and not os.path.exists(path):
-            yield Finding(f"apis.{api.name}.{key}", "There is nothing at that path.", "Correct it.", "error")
 
 
 def _undefined_schemes(api: Api) -> Iterator[Finding]:

@@ -107,6 +107,9 @@ def login(
     client_id: Annotated[
         str | None, Option(metavar="ID", help="The OAuth client, unless auth.client_id names it.")
     ] = None,
+    scheme_name: Annotated[
+        str | None, Option("--scheme", metavar="NAME", help="Which sign-in, when the spec has several.")
+    ] = None,
     browser: Annotated[bool, Option(help="Open the address, as well as printing it.")] = True,
     *,
     api: ApiOptions,
@@ -118,7 +121,7 @@ def login(
     import threading
     import webbrowser
 
-    from gateway.calls.auth.browser import sign_in
+    from gateway.calls.auth.browser import scheme_to_sign_in, sign_in
 
     gateway = api.load(source)
     apis = {entry.name: entry for entry in gateway.catalog.apis}
@@ -133,8 +136,9 @@ def login(
 
     own = set(chosen.spec.operations)
     operations = [tool.operation for tool in gateway.tools if tool.operation and tool.operation in own]
-    run(
-        gateway,
-        lambda: sign_in(chosen, gateway.pipeline.backends[chosen.name].signer, operations, visit, client_id),
-    )
-    tell(f"Signed in to {chosen.spec.title}.")
+    signer = gateway.pipeline.backends[chosen.name].signer
+    scheme = scheme_to_sign_in(chosen, signer, operations, scheme_name)
+    run(gateway, lambda: sign_in(chosen, signer, scheme, operations, visit, client_id))
+    others = ", ".join(other.name for other in signer.browser_schemes if other is not scheme)
+    more = f" That was {scheme.name}; --scheme names another: {others}." if others else ""
+    tell(f"Signed in to {chosen.spec.title}.{more}")

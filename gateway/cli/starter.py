@@ -1,6 +1,8 @@
 """The text of a new config.yaml."""
 
 import re
+from collections.abc import Container
+from urllib.parse import unquote
 
 from gateway.calls.gateway import Gateway
 from gateway.calls.secrets import is_sensitive
@@ -10,6 +12,8 @@ from gateway.errors import ConfigError, UsageError
 from gateway.jsontext import Json, compact
 from gateway.spec.model import SecurityScheme
 from gateway.tools.prose import plain
+
+_SIGNING_PARAMETERS = ("sig", "code")  # Azure's
 
 
 def starter_config(gateway: Gateway) -> str:
@@ -21,9 +25,15 @@ def starter_config(gateway: Gateway) -> str:
         address, known = api.address, True
     except ConfigError:
         address, known = "http://127.0.0.1:8000", False
-    fixed = bool(api.settings.base_url) or (known and api.spec.discovered)
+    location, fixed = api.spec.location, bool(api.settings.base_url)
+    if api.spec.discovered and not fixed:
+        if len({operation.server for operation in api.spec.operations}) > 1:
+            location = api.settings.spec  # one base URL would move them all, so it is discovered each time
+        else:
+            fixed = known
+    secret = {*_SIGNING_PARAMETERS, *(scheme.wire_name.lower() for scheme in api.schemes.values())}
     headers = {
-        key: _variable(name, key) if is_sensitive(key) else _literal(value)
+        key: _variable(name, key) if is_sensitive(key, api.key_headers) else _literal(value)
         for key, value in need(api.settings.headers).items()
     }
     write = next((tool.name for tool in gateway.tools if tool.effect == "write"), "createOrder")
@@ -32,10 +42,10 @@ def starter_config(gateway: Gateway) -> str:
         "# ${NAME} reads the environment. `gateway check` tests these settings.",
         "apis:",
         f"  {name}:",
-        _line("spec", _literal(api.spec.location), True, ""),
+        _line("spec", _without_secrets(location, f"{name}_spec", secret), True, ""),
         _line(
             "base_url",
-            _literal(address),
+            _without_secrets(address, name, secret),
             fixed,
             "" if known else "calls need this: the spec does not settle it",
         ),
@@ -67,6 +77,17 @@ def _variable(prefix: str, key: str) -> str:
 
 def _literal(text: str) -> str:
     return text.replace("${", "$${")
+
+
+def _without_secrets(address: str, prefix: str, secret: Container[str]) -> str:
+    """With a variable for each secret in its query."""
+
+    def hidden(pair: re.Match[str]) -> str:
+        key = unquote(pair[1])
+        return f"{pair[1]}={_variable(prefix, key)}" if is_sensitive(key, secret) else pair[0]
+
+    start, mark, query = _literal(address).partition("?")
+    return start + mark + re.sub(r"([^&=]+)=[^&]+", hidden, query)
 
 
 def _line(key: str, value: Json, active: bool, comment: str) -> str:

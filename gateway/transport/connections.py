@@ -13,14 +13,14 @@ from gateway.urls import origin, with_scheme
 
 def transport_to(url: httpx.URL, api: ApiSettings) -> httpx.AsyncBaseTransport:
     """A pool of connections to the origin of `url`."""
-    proxy = _proxy(api, url)
+    proxy = proxy_for(api, url)
     secure = url.scheme == "https" or (proxy and proxy.url.scheme == "https")
     # Reading the authorities' certificates takes longer than a call, so plain HTTP goes without.
-    context = _tls_context(api.tls) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = tls_context(api.tls) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return Pool(url.scheme, context, proxy)
 
 
-def _proxy(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:
+def proxy_for(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:
     address = need(api.proxy)
     if not address and not proxy_bypass(url.netloc.decode()):
         address = getproxies().get(url.scheme) or getproxies().get("all")
@@ -35,7 +35,7 @@ def _proxy(api: ApiSettings, url: httpx.URL) -> httpx.Proxy | None:
     return httpx.Proxy(address)
 
 
-def _tls_context(tls: Tls) -> ssl.SSLContext:
+def tls_context(tls: Tls) -> ssl.SSLContext:
     """A private CA is trusted beside the public ones, since sign-ins often go to another server."""
     try:
         context = httpx.create_ssl_context()

@@ -10,10 +10,11 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+from gateway.calls.auth.choice import choose
 from gateway.calls.auth.signer import Signer
-from gateway.calls.auth.ways import credentials_for, login_key
+from gateway.calls.auth.ways import credentials_for, is_signed_in, login_key
 from gateway.config.settings import need
-from gateway.errors import AuthError, ConfigError
+from gateway.errors import AuthError, ConfigError, UsageError
 from gateway.jsontext import JsonObject
 from gateway.spec.model import Operation, SecurityScheme
 from gateway.store import tokens as token_files
@@ -25,12 +26,12 @@ _WAIT_SECONDS = 300
 async def sign_in(
     api: Api,
     signer: Signer,
+    scheme: SecurityScheme,
     operations: Sequence[Operation],
     visit: Callable[[str], None],
     client_id: str | None,
 ) -> None:
     """Calls `visit` with the address to open, waits for the redirect, and stores the token."""
-    scheme = _scheme(api, signer, operations)
     credentials = credentials_for(api, scheme)
     client_id = _client_id(client_id, need(credentials.client_id))
     client = signer.oauth(scheme, "authorization_code")
@@ -58,15 +59,25 @@ async def sign_in(
     token_files.save(login_key(api, scheme), await client.obtain(fields, client_id))
 
 
-def _scheme(api: Api, signer: Signer, operations: Sequence[Operation]) -> SecurityScheme:
-    """The one that most operations accept."""
+def scheme_to_sign_in(
+    api: Api, signer: Signer, operations: Sequence[Operation], name: str | None
+) -> SecurityScheme:
+    """The named one, else the one that most operations still wait for, else the one that most accept."""
     if not signer.browser_schemes:
         raise ConfigError(
             f"{api.spec.title} declares no browser sign-in, and other credentials need no `login`. "
             "If it has one, set auth.authorization_url and auth.token_url."
         )
-    entries = [entry for operation in operations for entry in operation.security or ()]
-    return max(signer.browser_schemes, key=lambda scheme: sum(scheme.name in entry for entry in entries))
+    by_name = {scheme.name: scheme for scheme in signer.browser_schemes}
+    if name and name not in by_name:
+        raise UsageError(f"--scheme {name} has no browser sign-in. The choices are: {', '.join(by_name)}.")
+    waiting = [o for o in operations if all(choice.way != "authorization_code" for choice in choose(api, o))]
+
+    def demand(scheme: SecurityScheme) -> list[int]:
+        groups = (() if is_signed_in(api, scheme) else waiting, operations)
+        return [sum(scheme.name in entry for o in group for entry in o.security or ()) for group in groups]
+
+    return by_name[name] if name else max(signer.browser_schemes, key=demand)
 
 
 def _client_id(given: str | None, configured: str | None) -> str:

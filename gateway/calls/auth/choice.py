@@ -63,15 +63,24 @@ class _Chooser:
         self._headers = dict.fromkeys(headers, "") | {k.lower(): v for k, v in api.settings.headers.items()}
 
     def best(self, options: list[Requirement]) -> list[Choice]:
-        return min(filter(None, map(self._met, options)), key=self._drawbacks, default=[])
+        return self._preferred(map(self._met, options))
+
+    def _preferred(self, options: Iterable[list[Choice]]) -> list[Choice]:
+        met = [choices for choices in options if choices]
+        if personal := [choices for choices in met if _uses("authorization_code", choices)]:
+            # Once a person has signed in, the client no longer acts for itself.
+            met = [
+                choices for choices in met if choices in personal or not _uses("client_credentials", choices)
+            ]
+        return min(met, key=self._drawbacks, default=[])
 
     def _met(self, requirement: Requirement) -> list[Choice]:
         """A choice for every place, or nothing."""
         choices: list[Choice] = []
         for rivals in requirement:
-            if (choice := next(filter(None, map(self._choice, rivals)), None)) is None:
+            if not (chosen := self._preferred([choice] for choice in map(self._choice, rivals) if choice)):
                 return []
-            choices.append(choice)
+            choices += chosen
         shared = [c.way for c in choices if c.credentials is self._api.settings.auth]
         # One secret is not copied into two places.
         return choices if shared.count("api_key") < 2 and shared.count("login") < 2 else []
@@ -101,8 +110,15 @@ class _Chooser:
             all(choice.way != "given" for choice in choices),
             not all(map(self._suits_login, logins)),
             not logins,
+            any(map(self._is_undeclared, choices)),
             any(choice.scheme.location == "query" for choice in choices),  # servers log URLs
         )
+
+    def _is_undeclared(self, choice: Choice) -> bool:
+        """A grant that an OpenID provider may not have, and that the configuration does not ask for."""
+        asked_for = choice.credentials.token_url or choice.credentials is not self._api.settings.auth
+        is_grant = choice.way in ("password", "client_credentials")
+        return is_grant and choice.way not in choice.scheme.flows and not asked_for
 
     def _suits_login(self, choice: Choice) -> bool:
         """A token goes back in the cookie or header that it came in, and otherwise as a bearer."""
@@ -111,6 +127,10 @@ class _Chooser:
         if source == ":".join(_place(choice.scheme)):
             return True
         return takes_token(self._api, choice.scheme) and not source.startswith("cookie:")
+
+
+def _uses(way: Way, choices: list[Choice]) -> bool:
+    return any(choice.way == way for choice in choices)
 
 
 def _place(scheme: SecurityScheme) -> tuple[str, str]:

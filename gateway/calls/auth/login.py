@@ -26,6 +26,15 @@ def login_request(tool: EndpointTool, login: Login) -> Request:
     return request.with_headers(need(tool.api.settings.headers))
 
 
+def check_places(login: Login) -> None:
+    for place in (login.token, login.expires_in):
+        if not place.startswith(("header:", "cookie:")):
+            try:
+                jmespath.compile(place)
+            except jmespath.exceptions.JMESPathError:
+                raise _not_jmespath(place) from None
+
+
 def token_in(response: Response, login: Login) -> Token:
     if response.status >= 400 or response.asks_for_login:
         raise AuthError(
@@ -51,4 +60,8 @@ def _found(place: str, response: Response) -> Json:
     try:
         return jmespath.search(place, decoded(response))
     except jmespath.exceptions.JMESPathError:
-        raise ConfigError(f"auth.login: {place!r} is not JMESPath. Write it like data.token.") from None
+        raise _not_jmespath(place) from None
+
+
+def _not_jmespath(place: str) -> ConfigError:
+    return ConfigError(f"auth.login: {place!r} is not JMESPath. Write it like data.token.")

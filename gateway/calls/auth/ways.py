@@ -41,7 +41,8 @@ def offers(api: Api, scheme: SecurityScheme, grant: str) -> bool:
     """Whether the spec or the configuration says where to get a token by this grant."""
     credentials = credentials_for(api, scheme)
     configured = credentials.authorization_url if grant == "authorization_code" else credentials.token_url
-    return takes_token(api, scheme) and bool(grant in scheme.flows or scheme.discovery_url or configured)
+    discovered = scheme.discovery_url and not scheme.flows  # a scheme that lists its flows has no others
+    return takes_token(api, scheme) and bool(grant in scheme.flows or discovered or configured)
 
 
 def ways(api: Api, scheme: SecurityScheme) -> list[Way]:
@@ -58,7 +59,7 @@ def ways(api: Api, scheme: SecurityScheme) -> list[Way]:
         "api_key": credentials.api_key and (scheme.kind == "api_key" or _is_named(api, scheme)),
         "login": credentials.login,
         "password": credentials.username is not None and offers(api, scheme, "password"),
-        "authorization_code": offers(api, scheme, "authorization_code") and _signed_in(api, scheme),
+        "authorization_code": offers(api, scheme, "authorization_code") and is_signed_in(api, scheme),
         "client_credentials": is_machine and offers(api, scheme, "client_credentials"),
     }
     return [way for way, is_possible in possible.items() if is_possible]
@@ -74,7 +75,7 @@ def _is_named(api: Api, scheme: SecurityScheme) -> bool:
     return scheme.name in api.settings.auth.schemes or scheme.name == CONFIGURED
 
 
-def _signed_in(api: Api, scheme: SecurityScheme) -> bool:
+def is_signed_in(api: Api, scheme: SecurityScheme) -> bool:
     try:
         token = token_files.load(login_key(api, scheme))
     except ConfigError:  # an API without an address has had no sign-in

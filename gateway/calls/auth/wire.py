@@ -1,6 +1,7 @@
 """How a credential is written in a request."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -12,8 +13,18 @@ from gateway.spec.model import SecurityScheme
 from gateway.spec.security import configured_scheme
 
 BEARER, BASIC = SecurityScheme("bearer", "bearer"), SecurityScheme("basic", "basic")
-_STATED_PREFIX = re.compile(r"""(?:prefix|(?:prefixed|prepended) with)\W{0,3}["'`](\w+)""", re.IGNORECASE)
-_WANTS_PREFIX = re.compile(r"prefix|prepend", re.IGNORECASE)
+_QUOTE = """["'`]"""
+_WORD = r"([a-z][a-z0-9]*(?:-[a-z0-9]+)*)"
+_QUOTED_WORD = rf"{_QUOTE}{_WORD}:? ?{_QUOTE}"
+_STATED_PREFIX = re.compile(
+    rf"(?:prefix|prepend)(?:ed)?(?: it| is)?(?: with)?\W{{0,3}}{_QUOTED_WORD}"
+    rf"|{_QUOTED_WORD} (?:prefix|followed by a space)"
+    rf"|{_QUOTE}(?:Authorization: )?{_WORD} [<{{]"  # "Token <key>"
+    r"|(?:prefix|prepend)[^.]{0,30}\b(Bearer)\b|\b(Bearer) prefix",
+    re.IGNORECASE,
+)
+_NO_PREFIX = re.compile(r"(?:\b(?:without|no|not|never)|n't)\b[^.,;]{0,30}(?:prefix|prepend)[^.,;]*", re.I)
+_PART_OF_THE_KEY = re.compile(r"(?:key|token)s? (?:start|begin)s? with[^.,;]*", re.IGNORECASE)
 
 
 def is_authorization(scheme: SecurityScheme) -> bool:
@@ -32,10 +43,19 @@ def written(scheme: SecurityScheme, secret: str, *, is_key: bool = False) -> str
         return secret
     if scheme.kind != "api_key":
         return f"{scheme.prefix} {secret}"
-    # An API key scheme can state its prefix only in prose.
-    if stated := _STATED_PREFIX.search(scheme.description):
-        return f"{stated[1]} {secret}"
-    return secret if is_key and not _WANTS_PREFIX.search(scheme.description) else f"Bearer {secret}"
+    prefix = _stated_prefix(scheme.description)
+    if prefix is None:
+        prefix = "" if is_key else "Bearer"
+    return f"{prefix} {secret}" if prefix else secret
+
+
+@lru_cache(maxsize=64)
+def _stated_prefix(description: str) -> str | None:
+    """An API key scheme can state its prefix only in prose. Empty when that says there is none."""
+    rest, denials = _NO_PREFIX.subn("", _PART_OF_THE_KEY.sub("", description))
+    if stated := _STATED_PREFIX.search(rest):
+        return "".join(stated.groups(""))
+    return "" if denials else None
 
 
 def carrying(request: Request, scheme: SecurityScheme, value: str) -> Request:
