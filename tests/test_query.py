@@ -19,7 +19,11 @@ ROWS = [
         ("[?ok==true].n", [1]),
         ('[?state=="body"].n', [9]),
         ("length([?gone==null])", 3),
-        ("length([?!gone])", 3),
+        ("sum([].[gone || `0`][])", 0),
+        ("[].not_null(gone, n)", [1, 6, 9]),
+        ("[?n>`99`].gone", []),
+        ("data[].n", [1, 6, 9]),
+        ("sum(data[1:].n)", 15),
         ("[?contains(lower(body),'a=1 crash')].n", [6]),
         ('[?contains(labels[].name,"bug")].n', [1, 6]),
         ("[?labels[?name=='ui']].{n:n}", [{"n": 1}]),
@@ -45,6 +49,17 @@ def test_text(expression, expected):
     [
         ("[?state==open]", "write 'open'"),
         ("[?stat=='open']", "Did you mean state"),
+        ("sum([].m)", "has a field m"),
+        ("length([?okay])", "Did you mean ok"),
+        ("length([?!gone])", "gone==null"),
+        ("count_by(@,&stat)", "Did you mean state"),
+        ("[].{a:stat}", "Did you mean state"),
+        ("data[].stat", "Did you mean state"),
+        ("[].labels.name", r"Write \[\]"),
+        ("[].name", "has a field name"),
+        ("items[].n", "a list of 3"),
+        ("total", "a list of 3"),
+        ("[0][0]", "an item from an object"),
         ("[?n=='6']", "a number with text"),
         ("[?contains(labels,'bug')]", "field inside"),
         ("items[?n>5]", "a list of 3"),
@@ -67,6 +82,30 @@ def test_text(expression, expected):
 def test_errors_say_what_to_do(expression, advice):
     with pytest.raises(ToolError, match=advice):
         select(ROWS, expression)
+
+
+@pytest.mark.parametrize(
+    ("value", "expression", "expected"),
+    [
+        ({"items": ROWS, "total": 3}, "data.total", 3),
+        ({"items": ROWS}, "data.items[0].n", 1),
+        ({"data": ROWS}, "data[0].n", 1),
+        ({"data": ROWS}, "data.data[0].n", 1),
+        ([{"data": 1}], "[].data", [1]),
+        ({"next": None}, "next.page", None),
+        ([], "sum([].total)", 0),
+        ([{"id": 1}, {"id": 2, "note": "x"}], "[0].note", None),
+        ([{"id": 1}, {"id": 2, "note": "x"}], "[?id==1].{id:id,note:note}", [{"id": 1, "note": None}]),
+    ],
+)
+def test_paths_that_are_no_mistake(value, expression, expected):
+    assert select(value, expression) == expected
+
+
+@pytest.mark.parametrize("expression", ["count", "data.count", "[0].n"])
+def test_a_wrong_path_shows_the_shape(expression):
+    with pytest.raises(ToolError, match="fields items, total"):
+        select({"items": ROWS, "total": 3}, expression)
 
 
 def test_large_data_has_a_larger_allowance():
