@@ -2,7 +2,9 @@ import random
 
 import pytest
 
-from gateway.calls.results.paging import NextPage, next_page, page_items, page_total
+from gateway.calls.results.paging import NextPage, next_page
+from gateway.calls.results.rows import page_items
+from gateway.tools.endpoint import PagingInputs
 from tests.support.depot import depot
 from tests.support.server import Reply
 
@@ -11,8 +13,9 @@ ROWS = [{"id": "a"}, {"id": "b"}]
 
 
 def after(data, takes="", headers=None, **arguments):
-    inputs = {name: name for name in takes.split()}
-    return next_page(url=URL, headers=headers or {}, data=data, arguments=arguments, inputs=inputs)
+    inputs = PagingInputs({name: name for name in takes.split()}, frozenset(), {}, ())
+    found = next_page(url=URL, headers=headers or {}, data=data, arguments=arguments, inputs=inputs)
+    return found and NextPage(found.arguments, found.url, found.certain)
 
 
 @pytest.mark.parametrize(
@@ -82,21 +85,27 @@ def test_a_short_page_proves_nothing():
     assert after(ROWS, "from") is None
 
 
+def test_a_token_or_a_time_is_not_counted_on():
+    assert after({"records": ROWS}, "offset", offset="itr40") is None
+    assert after(ROWS, "from", **{"from": 1_700_000_000}) is None
+    assert after([{"id": 1}, {"id": 2}], "after", after="2026-01-01") is None
+    assert after([{"id": 1}, {"id": 2}], "after", after=1_700_000_000) is None
+    assert after([{"id": 2}, {"id": 1}], "since_id") is None
+
+
 def test_more_that_cannot_be_asked_for():
     assert after({"data": ROWS, "has_more": True}) == NextPage()
 
 
 def test_one_object_is_no_page():
     order = {"id": 7, "items": ROWS, "total": 30, "next": "/orders/8"}
-    assert (page_items(order), page_total({}, order), after(order, "page")) == (None, None, None)
+    assert (page_items(order), after(order, "page")) == (None, None)
     assert after({"step": 1, "next": "/steps/2"}, "page") is None
 
 
-def test_rows_and_totals():
+def test_rows():
     for data in (ROWS, {"features": ROWS, "links": [1, 2, 3]}, {"_embedded": {"orders": ROWS}}):
         assert page_items(data) is ROWS
-    assert page_total({"x-total-count": "9"}, ROWS) == 9
-    assert page_total({}, {"data": {"items": ROWS, "totalCount": 9}}) == 9
 
 
 def test_odd_responses_never_raise():

@@ -1,7 +1,9 @@
 """A call to an endpoint, from its request to its result."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from urllib.parse import unquote_plus
 from uuid import uuid4
 
 from msgspec import Struct
@@ -12,7 +14,7 @@ from gateway.calls.job import UNKNOWN, Job
 from gateway.calls.requests.build import Builder
 from gateway.calls.requests.request import Request
 from gateway.calls.results import facts, hiding, reading
-from gateway.calls.results.paging import NextPage, next_page
+from gateway.calls.results.paging import NextPage, Trail, next_page
 from gateway.calls.results.result import Outcome, Result
 from gateway.config.settings import need
 from gateway.errors import GatewayError
@@ -84,11 +86,30 @@ class HttpJob(Job):
     async def run(self) -> Result:
         return await self._fetch(self.request, self.arguments)
 
-    async def run_page(self, arguments: JsonObject, url: str | None = None) -> Result:
+    async def run_page(self, arguments: JsonObject, url: str | None, trail: Trail) -> Result:
         """A later page of a read: by other arguments, or at the address that the API gave."""
         request = self._builder.build(arguments, [], self._folders)
-        request = Request(request.method, url or request.url, request.headers, request.body)
-        return await self._fetch(self._completed(request), arguments)
+        if url:
+            request = Request(request.method, self._with_bound_values(url), request.headers, request.body)
+        return await self._fetch(self._completed(request), arguments, trail)
+
+    def _with_bound_values(self, url: str) -> str:
+        """A link may leave out a bound parameter, or change it."""
+        bound = self._trusted.bound
+        keys = [*bound, *(self.tool.renamed.get(name, name) for name in self.tool.bound_arguments(bound))]
+        keys += [field for value in bound.values() if isinstance(value, dict) for field in value]
+        names = {key.casefold() for key in keys}
+
+        def bound_pairs(query: str) -> list[str]:
+            wires = ((pair, unquote_plus(pair.partition("=")[0]).casefold()) for pair in query.split("&"))
+            return [pair for pair, wire in wires if names & {wire, *re.split(r"[][.]", wire)}]
+
+        address, _, query = url.partition("?")
+        ours, theirs = bound_pairs(self.request.url.partition("?")[2]), bound_pairs(query)
+        if not ours or list(map(unquote_plus, ours)) == list(map(unquote_plus, theirs)):
+            return url
+        others = [pair for pair in query.split("&") if pair and pair not in theirs]
+        return f"{address}?{'&'.join(others + ours)}"
 
     def _completed(self, request: Request) -> Request:
         if self._honours_key or request.method in ("POST", "PATCH"):
@@ -102,7 +123,7 @@ class HttpJob(Job):
         holds_masked_value = any(f"{{{name}}}" in path.lower() for name in mask.names)
         return origin(url) + path if holds_masked_value else url.partition("?")[0]
 
-    async def _fetch(self, request: Request, arguments: JsonObject) -> Result:
+    async def _fetch(self, request: Request, arguments: JsonObject, trail: Trail | None = None) -> Result:
         self._delivery.deadline, self.next_page = 0, None
         try:
             response = await self.backend.deliver(request, self._delivery)
@@ -113,7 +134,7 @@ class HttpJob(Job):
             return Result("failed", f"The call to {origin(request.url)} failed: {fault}.{fix}")
         result = await self._concluded(request, response)
         if not self._writes and result.ok and (result.kind == "json" or "link" in result.headers):
-            self._mask_with_paging(result, response.url, arguments)
+            self._mask_with_paging(result, response.url, arguments, trail)
         else:
             hiding.mask(result, self.backend.mask)
         if self._trusted.bound and result.facts:
@@ -167,13 +188,13 @@ class HttpJob(Job):
         result.facts.setdefault("location", url)
         return result if result.ok else None
 
-    def _mask_with_paging(self, result: Result, url: str, arguments: JsonObject) -> None:
+    def _mask_with_paging(self, result: Result, url: str, arguments: JsonObject, trail: Trail | None) -> None:
         """The way to the next page is found before masking, and shown only if it needs nothing masked."""
-        arguments = self.tool.zero_based | arguments
-        find = partial(next_page, url=url, arguments=arguments, inputs=self.tool.paging_inputs)
+        inputs = self.tool.paging_inputs
+        find = partial(next_page, url=url, arguments=arguments, inputs=inputs, trail=trail)
         self.next_page = following = find(headers=result.headers, data=result.data)
         mask = self.backend.mask
         hiding.mask(result, mask)
         if following and mask.names and following != find(headers=result.headers, data=result.data):
             following = NextPage(certain=following.certain)
-        result.facts |= mask.applied(facts.paging(result, following))
+        result.facts |= mask.applied(facts.paging(result, following, inputs))

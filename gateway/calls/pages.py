@@ -1,28 +1,35 @@
 """Gathers every page of a read."""
 
+from msgspec.structs import replace
+
 from gateway.calls.http_job import HttpJob
-from gateway.calls.results.paging import NextPage, page_items
+from gateway.calls.results.clues import dead_ends, read_clues, says_more, total_rows
+from gateway.calls.results.names import PAGE_COUNTS, number
+from gateway.calls.results.paging import NextPage, Trail
 from gateway.calls.results.result import Result
+from gateway.calls.results.rows import Listing, find_rows, rows_at
 from gateway.errors import GatewayError
 from gateway.jsontext import Json, encode
 from gateway.urls import bare, resolved, same_origin
 
-_PAST_THE_END = (400, 404, 416, 422)
+_REFUSED = (400, 422)
+_PAST_THE_END = (*_REFUSED, 404, 416)
 
 
 async def gather(job: HttpJob) -> Result:
-    """A result whose data is the rows of all pages. It says so if some are missing."""
+    """A result whose data is the rows of all pages. It says so if some are missing, or may be."""
     first = await job.run()
     if not first.ok or "incomplete" in first.facts:
         return first
     has_more = "more_pages" in first.facts
-    if (rows := page_items(first.data, is_page=has_more)) is None:
+    listing = find_rows(first.data, job.tool.paging_inputs.subjects, is_page=has_more)
+    if listing is None:
         fact = "incomplete" if has_more else "note"
         first.facts[fact] = (
             "This is one response. No list of rows was recognised in it, so none was gathered."
         )
         return first
-    return await _Gathering(job, first, rows).finish()
+    return await _Gathering(job, first, listing).finish()
 
 
 class _Missing(Exception):
@@ -30,79 +37,176 @@ class _Missing(Exception):
 
 
 class _Gathering:
-    def __init__(self, job: HttpJob, first: Result, rows: list[Json]) -> None:
+    def __init__(self, job: HttpJob, first: Result, listing: Listing) -> None:
         self._job = job
         self._arguments = job.arguments
-        self._latest = first
+        self._first = self._latest = first
         self._result = Result(status=first.status, headers=first.headers, kind="json")
-        self._total = first.facts.get("total")
-        self._rows = list(rows)
-        self._pages = 1
+        self._clues = clues = read_clues(first.headers, listing.wrappers)
+        self._total = total_rows(clues, len(listing.rows), job.tool.paging_inputs.names)
+        self._saw_end = not listing.rows or says_more(clues) is False or bool(dead_ends(clues))
+        self._path: tuple[str, ...] | None = None
+        self._pages: list[list[Json]] = []
         self._size = len(first.content)
-        self._skipped = False
-        self._seen = {hash(encode(rows))}
+        self._follows_links = False
+        self._seen_pages: set[int] = set()
+        self._seen_rows: set[int] = set()
+        self._notes: list[str] = []
+        self._repeats = 0
+        self._keep_to(listing)
+        self._pages.append(self._unseen(listing.rows))
 
     async def finish(self) -> Result:
         result = self._result
         try:
-            while (following := self._job.next_page) and await self._add(following):
-                pass
+            await self._add_all()
+            self._check_whole()
         except _Missing as reason:
             result.facts["incomplete"] = f"These are not all the rows: {reason}."
-        result.data = self._rows
-        result.content = encode(self._rows)
-        result.facts |= {"pages": self._pages, "rows": len(self._rows)}
-        if self._total not in (None, len(self._rows)):
+        result.data = [row for rows in self._pages for row in rows]
+        result.content = encode(result.data)
+        result.facts |= {"pages": len(self._pages), "rows": len(result.data)}
+        if self._total and self._total > len(result.data):
             result.facts["total"] = self._total
-        self._job.detail = result.error or f"{self._pages} pages"
+        if self._repeats:
+            self._notes.append(f"Rows that came again on a later page are given once: {self._repeats}.")
+        if self._notes:
+            result.facts["note"] = " ".join(self._notes)
+        self._job.detail = result.error or f"{len(self._pages)} pages"
         return result
+
+    @property
+    def _count(self) -> int:
+        return sum(map(len, self._pages))
+
+    async def _add_all(self) -> None:
+        second = self._job.next_page
+        while (following := self._job.next_page) and await self._add(following):
+            pass
+        # Asked last, since a total that adds up shows that pages count from 1, and saves the request.
+        if second and second.passes_over and self._count != self._total:
+            page = await self._fetch(NextPage(second.passes_over))
+            if not page.ok and page.status not in _PAST_THE_END:
+                raise self._failed(page)
+            repeats = self._repeats
+            rows = self._unseen(self._listing(page).rows) if page.ok else []
+            if rows and repeats == self._repeats:  # with any overlap, it is the first page of a changing list
+                self._pages.insert(1, rows)
+            self._repeats = repeats
+
+    def _check_whole(self) -> None:
+        if self._total is not None:
+            if self._count < self._total:
+                raise _Missing(f"the API gives a total of {self._total}")
+        elif len(self._pages) == 1:
+            pages = number(self._clues, PAGE_COUNTS)
+            if pages and pages > 1:
+                raise _Missing(f"the API counts {pages} pages")
+            if pages is None and not self._saw_end:
+                self._notes.append("No paging was recognised. This is one response, and there may be more.")
 
     async def _add(self, following: NextPage) -> bool:
         """Whether there was such a page. Where it was only a guess, an error or a repeat means the end."""
         self._check_limits()
         self._latest = page = await self._fetch(following)
         if not page.ok:
-            if not following.certain and page.status in _PAST_THE_END:
-                return False
-            self._result.outcome, self._result.status = "failed", page.status
-            self._result.error = f"Page {self._pages + 1}: {page.error}"
-            raise _Missing(f"page {self._pages + 1} failed")
-        if page.kind not in ("json", "empty") and following.certain:
-            raise _Missing(f"page {self._pages + 1} is not JSON")
-        if rows := page_items(page.data, is_page=True):
-            if (mark := hash(encode(rows))) in self._seen:
-                if self._pages == 1 and self._job.tool.zero_based and not self._skipped:
-                    self._skipped = True
-                    return True  # a server that counts from 1 takes page 0 for page 1
-                if following.certain:
-                    raise _Missing("the API gave the same page again")
-                return False
-            self._seen.add(mark)
-            self._rows += rows
-        elif not (self._job.next_page and self._job.next_page.certain):
-            return False
-        self._pages, self._size = self._pages + 1, self._size + len(page.content)
+            if following.certain or page.status not in _PAST_THE_END:
+                raise self._failed(page)
+            return self._end(f"answered {page.status}" if page.status in _REFUSED else None)
+        listing = self._listing(page)
+        rows = self._unseen(listing.rows)
+        if listing.rows and not rows:
+            return await self._after_repeat(following)
+        if not rows and not (self._job.next_page and self._job.next_page.certain):
+            is_odd = listing.is_absent and bool(page.data)
+            if is_odd and following.certain and not self._is_like_the_first(page):
+                what = "a list like the first" if page.kind == "json" else "JSON"
+                raise _Missing(f"page {len(self._pages) + 1} is not {what}")
+            return self._end("held no list" if is_odd else None)
+        self._pages.append(rows)
+        self._size += len(page.content)
+        if "incomplete" in page.facts:
+            raise _Missing(f"page {len(self._pages)} was cut short")
         return True
+
+    def _end(self, doubt: str | None) -> bool:
+        self._saw_end = True
+        if doubt and self._count > (self._total or 0):
+            self._notes.append(f"Page {len(self._pages) + 1} {doubt}, which was taken for the end.")
+        return False
+
+    async def _after_repeat(self, following: NextPage) -> bool:
+        if following.base == 0 and following.arguments and list(following.arguments.values()) == [1]:
+            # A server that counts from 1 takes page 0 for page 1.
+            arguments = dict.fromkeys(following.arguments, 2)
+            return await self._add(replace(following, arguments=arguments, base=1))
+        if following.certain:
+            raise _Missing("the API gave the same page again")
+        return False
+
+    def _failed(self, page: Result) -> _Missing:
+        place = len(self._pages) + 1
+        self._result.outcome, self._result.status = "failed", page.status
+        self._result.error = f"Page {place}: {page.error}"
+        return _Missing(f"page {place} failed")
+
+    def _keep_to(self, listing: Listing) -> None:
+        """Later pages have their rows in the same place, though another list may be longer there."""
+        if listing.rows:
+            self._path = listing.path
+            if others := listing.other_lists():
+                self._notes.append(f"Lists beside the rows are left out: {', '.join(others)[:200]}.")
+
+    def _listing(self, page: Result) -> Listing:
+        if self._path is not None:
+            return rows_at(page.data, self._path)
+        found = find_rows(page.data, self._job.tool.paging_inputs.subjects, is_page=True)
+        self._keep_to(listing := found or Listing([], is_absent=True))
+        return listing
+
+    def _is_like_the_first(self, page: Result) -> bool:
+        """An error under a status of 200 has fields of its own."""
+        data, first = page.data, self._first.data
+        return isinstance(data, dict) and isinstance(first, dict) and data.keys() <= first.keys()
+
+    def _unseen(self, rows: list[Json]) -> list[Json]:
+        """Pages may overlap. Only a row with an id is surely the same row when it comes again."""
+        ids = [row.get("id") if isinstance(row, dict) else None for row in rows]
+        mark = hash(encode([row if key is None else key for key, row in zip(ids, rows, strict=True)]))
+        if mark in self._seen_pages:
+            return []
+        self._seen_pages.add(mark)
+        marks = [None if key is None else hash(encode(row)) for key, row in zip(ids, rows, strict=True)]
+        unseen = [row for mark, row in zip(marks, rows, strict=True) if mark not in self._seen_rows]
+        self._seen_rows.update(mark for mark in marks if mark is not None)
+        self._repeats += len(rows) - len(unseen) if unseen else 0
+        return unseen
 
     def _check_limits(self) -> None:
         limits = self._job.backend.limits
-        if self._pages >= limits.pages or self._size >= limits.response_bytes:
+        if len(self._pages) >= limits.pages or self._size >= limits.response_bytes:
             if "next_page" in self._latest.facts:
                 self._result.facts["next_page"] = self._latest.facts["next_page"]
-            name = "pages" if self._pages >= limits.pages else "response_bytes"
+            name = "pages" if len(self._pages) >= limits.pages else "response_bytes"
             raise _Missing(f"limits.{name} was reached")
 
     async def _fetch(self, following: NextPage) -> Result:
-        start, url = self._job.request.url, None
-        if following.arguments:
+        """By arguments where it can, since a link may forget the filters. Some APIs refuse them, though."""
+        if following.arguments and not (self._follows_links and following.url):
             self._arguments = self._arguments | following.arguments
-        elif not following.url:
+            page = await self._run(following, None)
+            if page.status not in _REFUSED or not following.url:
+                return page
+            self._follows_links = True
+        start = self._job.request.url
+        if not following.url:
             raise _Missing("the tool cannot ask for the next page")
-        elif same_origin(following.url, start):
-            url = resolved(start, following.url)
-        else:
+        if not same_origin(following.url, start):
             raise _Missing(f"the next page is elsewhere, at {bare(following.url)}")
+        return await self._run(following, resolved(start, following.url))
+
+    async def _run(self, following: NextPage, url: str | None) -> Result:
         try:
-            return await self._job.run_page(self._arguments, url)
+            return await self._job.run_page(self._arguments, url, Trail(following, self._path))
         except GatewayError as error:  # the rows so far are still worth having
             return Result("failed", str(error))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, count, islice
+from typing import NamedTuple
 
 from gateway.jsontext import compact
 from gateway.spec.merge import without_fields
@@ -18,7 +19,20 @@ from gateway.tools.tool import MAX_DESCRIPTION, Tool, arguments_schema
 _MAX_SUMMARY = 160
 _MAX_EXAMPLE = 200
 _MAX_BODY_DEPTH = 4
+_MAX_SCALAR_LAYERS = 3  # a schema, and its variants for a value and for null
 _MAX_BODY_LAYERS = 5_000  # variants of variants multiply
+
+
+class PagingInputs(NamedTuple):
+    """What the spec says that helps to read a list."""
+
+    names: dict[str, str]
+    """The arguments that could ask for another page, by their wire names."""
+    integers: frozenset[str]
+    starts: dict[str, int]
+    """The arguments that are 0 or 1 when they are left out."""
+    subjects: tuple[str, ...]
+    """What the path calls the list, the likeliest first."""
 
 
 class EndpointTool(Tool):
@@ -108,20 +122,23 @@ class EndpointTool(Tool):
         )
 
     @cached_property
-    def zero_based(self) -> dict[str, int]:
-        """The arguments that count from 0 when they are left out, as some page numbers do."""
-        starts = {name: s.get("default", s.get("minimum")) for name, s in self.inputs["properties"].items()}
-        return {name: 0 for name, start in starts.items() if start == 0 and "page" in name.lower()}
-
-    @cached_property
-    def paging_inputs(self) -> dict[str, str]:
-        """The arguments that could ask for another page, by their wire names."""
-        arguments = self.layout.arguments
-        return {
-            arguments[name].wire_name: name
-            for name in self.schema["properties"]
-            if arguments[name].place in ("query", "field")
-        }
+    def paging_inputs(self) -> PagingInputs:
+        names: dict[str, str] = {}
+        integers: set[str] = set()
+        starts: dict[str, int] = {}
+        for name, schema in self.schema["properties"].items():
+            if (argument := self.layout.arguments[name]).place not in ("query", "field"):
+                continue
+            names[argument.wire_name] = name
+            for layer in islice(self._layers(schema), _MAX_SCALAR_LAYERS):
+                if "integer" in str(layer.get("type")):
+                    integers.add(name)
+                start = layer.get("default", layer.get("minimum") if "page" in name.lower() else None)
+                if start in (0, 1, "0", "1"):
+                    starts.setdefault(name, int(start))
+        segments = self.operation.path.rpartition("}")[2].split("/")
+        subjects = tuple(segment.partition(".")[0] for segment in reversed(segments) if segment)
+        return PagingInputs(names, frozenset(integers), starts, subjects)
 
     def takes(self, key: str) -> bool:
         return super().takes(key) or self.body_field(key) is not None

@@ -4,16 +4,17 @@ from http import HTTPStatus
 
 from gateway.calls.auth.advice import how_to_supply
 from gateway.calls.job import MAY_HAVE_ACTED
-from gateway.calls.results.paging import NextPage, page_items, page_total
+from gateway.calls.results.clues import read_clues, total_rows
+from gateway.calls.results.paging import FULL_PAGE, NextPage
 from gateway.calls.results.result import Result
+from gateway.calls.results.rows import Listing, find_rows
 from gateway.jsontext import JsonObject
-from gateway.tools.endpoint import EndpointTool
+from gateway.tools.endpoint import EndpointTool, PagingInputs
 from gateway.transport.response import Response
 from gateway.urls import resolved, same_origin
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 _FEW_REQUESTS_LEFT = 20
-_FULL_PAGE = 10
 
 
 def failure(tool: EndpointTool, response: Response, result: Result, *, had_credentials: bool) -> str | None:
@@ -66,14 +67,19 @@ def notable_headers(method: str, response: Response) -> JsonObject:
     return facts
 
 
-def paging(result: Result, following: NextPage | None) -> JsonObject:
+def paging(result: Result, following: NextPage | None, inputs: PagingInputs) -> JsonObject:
     """How to go on. A mere guess at a next page is passed on only after a page that looks full."""
     facts: JsonObject = {}
-    if following and (following.certain or len(page_items(result.data) or ()) >= _FULL_PAGE):
+    if not following and "x-total-count" not in result.headers:
+        return facts
+    rows, wrappers, *_ = find_rows(result.data, inputs.subjects) or Listing([])
+    total = total_rows(read_clues(result.headers, wrappers), len(rows), inputs.names)
+    if following and (following.certain or (len(rows) >= FULL_PAGE and len(rows) != total)):
         facts["more_pages"] = "yes" if following.certain else "perhaps"
         if way := following.arguments or following.url:
             facts["next_page"] = way
-    is_page = following or "x-total-count" in result.headers
-    if is_page and (total := page_total(result.headers, result.data)):
+    elif len(rows) == total and "x-total-count" not in result.headers:
+        return facts
+    if total:
         facts["total"] = total
     return facts

@@ -1,61 +1,43 @@
-"""Recognises a page of a list, and how to ask for the next one."""
+"""Works out how to ask for the next page of a list: as the response tells, or else by counting."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Mapping
+from typing import NamedTuple
 from urllib.parse import parse_qs, urljoin, urlsplit
 
 import msgspec
 
+from gateway.calls.results.clues import dead_ends, read_clues, says_more, total_rows
+from gateway.calls.results.names import (
+    CURSOR_INPUTS,
+    LINKS,
+    MAYBE_CURSORS,
+    MAYBE_OFFSET,
+    MAYBE_PAGE,
+    NEXT,
+    NEXT_CURSORS,
+    OFFSET,
+    PAGE,
+    PAGE_COUNTS,
+    PLACES,
+    SIZE,
+    first,
+    integer,
+    names,
+    number,
+    plain,
+)
+from gateway.calls.results.rows import find_rows, rows_at
 from gateway.jsontext import Json, JsonObject
+from gateway.tools.endpoint import PagingInputs
 
-
-def _names(text: str) -> dict[str, None]:
-    """A set in order of preference. Names are compared in lower case, without punctuation."""
-    return dict.fromkeys(text.split())
-
-
-_ROWS = _names("data items results features value values records entries rows hits edges nodes content list")
-_NOT_ROWS = _names("links errors warnings included includes schemas facets aggregations columns bbox sort")
-_IDENTITY = _names("id uuid name title slug sha")
-_WRAPPERS = _names("data result results response embedded hits d payload")
-_METADATA = _names(
-    "meta metadata responsemetadata pagination paging pageinfo page pages links cursor cursors info"
-)
-_NEXT = _names("next nextpage")
-_LINKS = _names(
-    "next nexthref nexturl nexturi nextlink odatanextlink nextpage nextpageurl nextpageuri nextpagelink"
-    " nextrecordsurl"
-)
-_NEXT_CURSORS = _names(
-    "nextcursor nextpagetoken nexttoken nextmarker nextpagecursor nextcontinuationtoken continuationtoken"
-    " continuation continue endcursor nextafter nextstartingafter nextpageoffset nextoffset nextpage next"
-)
-_MAYBE_CURSORS = _names("after aftercursor cursor marker bookmark scrollid pagetoken lastevaluatedkey offset")
-_CURSOR_INPUTS = _names(
-    "cursor pagetoken nextpagetoken nexttoken startcursor pagecursor paginationtoken continuationtoken"
-    " continue marker after pageafter startingafter exclusivestartkey skiptoken"
-)
-_AFTER_ID_INPUTS = _names("startingafter afterid after startafter")
-_MORE = _names("hasmore hasnextpage hasnext more moreresults hasmoreresults istruncated moreitemsremaining")
-_LAST = _names("islast islastpage lastpage last done endofstream")
-_PAGE = _names("page pagenumber pagenum pageno pageindex currentpage")
-_OFFSET = _names("offset pageoffset skip startat startindex start from")
-_SIZE = _names("perpage pagesize limit pagelimit size maxresults pagelen hitsperpage top count")
-_TOTALS = _names(
-    "totalcount totalitems totalresults totalelements totalrecords totalentries totalsize totalhits"
-    " numbermatched odatacount nbhits numfound total"
-)
-_PAGE_COUNTS = _names("totalpages pagecount nbpages pages lastpage")
-_SIGNS = (_LINKS | _NEXT_CURSORS | _MORE | _TOTALS | _PAGE_COUNTS).keys() | {"pagination", "paging"}
-_SURE_SIGNS = _SIGNS - {"next", "nexturl", "total", "totalsize", "totalitems", "pages", "pagecount"}
-_PAGING_HEADER = re.compile(
-    r"(?:x-(?:ms-|wp-|pagination-)?)?(next.*|total.*|continuation.*|has-?more|cursor|page|per-?page|page-?count)"
-)
-_LINK_HEADER = re.compile(r'<([^<>]*)>[^<]*?;\s*rel\s*=\s*(?:"([^"<]*)"|(\w+))', re.IGNORECASE)
+FULL_PAGE = 10
+"""A page with fewer rows is seldom full, unless that size was asked for."""
+_AFTER_ID = names("startingafter afterid after startafter")
+_RANGE_ENDS = names("end to until stop last")
+_TIMESTAMP = 10**9
 _URL = re.compile(r"https?://|[\w./-]*\?|/(?![A-Za-z0-9+/]{20,}=*$)")  # a base64 cursor may start with /
-_MAX_KEYS = 40  # a wrapper has few
+_LAST_PART = re.compile(r"(.+)([.\[_])([A-Za-z]+)\]?")
 
 
 class NextPage(msgspec.Struct, frozen=True):
@@ -66,172 +48,49 @@ class NextPage(msgspec.Struct, frozen=True):
     url: str | None = None
     """Absolute, and of any origin."""
     certain: bool = True
+    counted: bool = False
+    """We worked it out, and the API did not tell it."""
+    base: int | None = None
+    """What the first page or row is numbered, if that is known."""
+    passes_over: JsonObject | None = None
+    """The page before this one, which is missed if pages turn out to count from 0."""
 
 
-def page_items(data: Json, *, is_page: bool = False) -> list[Json] | None:
-    """The rows of a list response. `is_page` is for a known page, whatever it looks like."""
-    return _find_rows(data, is_page=is_page)[0]
+class Trail(NamedTuple):
+    """How a later page was reached."""
 
-
-def page_total(headers: Mapping[str, str], data: Json) -> int | None:
-    """How many rows there are on all pages together, if the response says."""
-    rows, wrappers = _find_rows(data)
-    return _total(_facts(headers, wrappers), rows or [])
+    step: NextPage
+    path: tuple[str, ...] | None
+    """Where earlier pages had their rows."""
 
 
 def next_page(
-    *, url: str, headers: Mapping[str, str], data: Json, arguments: JsonObject, inputs: Mapping[str, str]
+    *,
+    url: str,
+    headers: Mapping[str, str],
+    data: Json,
+    arguments: JsonObject,
+    inputs: PagingInputs,
+    trail: Trail | None = None,
 ) -> NextPage | None:
-    """How to go on after this response. `inputs` maps the tool's wire names to its argument names.
-
-    A page number that is neither in `arguments` nor in the response is taken to be 1.
-    """
-    rows, wrappers = _find_rows(data)
-    if rows is None and "link" not in headers:
+    """How to go on after this response."""
+    if trail and trail.path is not None:
+        listing = rows_at(data, trail.path)
+    elif found := find_rows(data, inputs.subjects):
+        listing = found
+    elif "link" in headers and (link := read_clues(headers, ()).get("nextlink")):
+        return _follow(link, url, inputs)
+    else:
         return None
-    facts = _facts(headers, wrappers)
-    more = _says_more(facts)
+    clues = read_clues(headers, listing.wrappers)
+    more = says_more(clues)
     if more is False:
         return None
-    takes = {_plain(wire): name for wire, name in inputs.items()}
-    for key in _LINKS:
-        link = facts.get(key)
-        if link and isinstance(link, str) and (key == "nextlink" or _URL.match(link)):
-            return _follow(link, url, arguments, inputs)
-    if rows is None:
-        return None
-    for key in _NEXT_CURSORS | _MAYBE_CURSORS:
-        cursor = facts.get(key)
-        if not cursor or cursor is True or (key == "offset" and _integer(cursor) is not None):
-            continue
-        name = _cursor_input(key, cursor, takes)
-        if name is None and (key in _MAYBE_CURSORS or _first(takes, _PAGE | _OFFSET)):
-            continue
-        if name is None:
-            return NextPage()
-        if _plain(name) in _PAGE | _OFFSET and _integer(cursor) is not None:
-            cursor = int(cursor)
-        certain = bool(more) or key in _NEXT_CURSORS
-        return None if cursor == arguments.get(name) else NextPage({name: cursor}, certain=certain)
-    ended = any(key in facts and not facts[key] for key in _LINKS | _NEXT_CURSORS)
-    if not rows or (ended and not more):
-        return None
-    return _count_on(facts, rows, arguments, takes, bool(more))
+    page = _Page(listing.rows, clues, bool(more), arguments, inputs, trail.step if trail else None)
+    return page.next(url) or (NextPage() if more else None)
 
 
-@lru_cache(4096)
-def _plain(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", name.lower())
-
-
-def _first(values: Mapping[str, Json], names: Iterable[str]) -> Json:
-    return next((values[name] for name in names if name in values), None)
-
-
-def _integer(value: Json) -> int | None:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 19:
-        return int(value)
-    return value if type(value) is int and value >= 0 else None
-
-
-def _number(values: Mapping[str, Json], names: Iterable[str]) -> int | None:
-    return next((n for name in names if (n := _integer(values.get(name))) is not None), None)
-
-
-def _find_rows(
-    data: Json, depth: int = 3, *, is_page: bool = False
-) -> tuple[list[Json] | None, list[JsonObject]]:
-    """The rows, and the objects around them."""
-    if isinstance(data, list):
-        return data, []
-    if not isinstance(data, dict) or len(data) > _MAX_KEYS:
-        return None, []
-    fields = {_plain(key[:64]): value for key, value in data.items()}
-    if not (is_page or _IDENTITY.keys().isdisjoint(fields) or _is_surely_a_page(fields)):
-        return None, []  # one thing, which may well hold a list
-    lists = {key: value for key, value in fields.items() if isinstance(value, list) and key not in _NOT_ROWS}
-    if (rows := _first(lists, _ROWS)) is not None:
-        return rows, [data]
-    objects = {k: v for k, v in fields.items() if isinstance(v, dict) and k not in _METADATA}
-    for key, inner in objects.items():
-        if depth and (key in _WRAPPERS or (len(objects) == 1 and not lists and len(fields) <= 4)):
-            rows, wrappers = _find_rows(inner, depth - 1, is_page=is_page)
-            if rows is not None:
-                return rows, [*wrappers, data]
-    paged = not (_SIGNS.isdisjoint(fields) and _METADATA.keys().isdisjoint(fields))
-    if lists and (paged or (len(lists) == 1 and len(fields) <= 4)):
-        return max(lists.values(), key=_likeness_to_rows), [data]
-    # Some APIs leave out an empty list, even on a page that is not the last.
-    return ([], [data]) if "nextpagetoken" in fields else (None, [])
-
-
-def _is_surely_a_page(fields: JsonObject) -> bool:
-    """An order has `items` and a `total` too, and an article may name the `next` one."""
-    if not _SURE_SIGNS.isdisjoint(fields):
-        return True
-    if not any(isinstance(fields[key], list) for key in _ROWS.keys() & fields):
-        return False
-    facts = _facts({}, [fields])
-    has_place = _number(facts, _PAGE | _OFFSET) is not None
-    has_end = _number(facts, _TOTALS | _PAGE_COUNTS) is not None
-    return (has_place and has_end) or any("?" in str(facts[key]) for key in _LINKS.keys() & facts)
-
-
-def _likeness_to_rows(items: list[Json]) -> tuple[bool, int]:
-    holds_objects = bool(items) and isinstance(items[0], dict)
-    return holds_objects, len(items)
-
-
-def _facts(headers: Mapping[str, str], wrappers: list[JsonObject]) -> JsonObject:
-    """What the response says around its rows, under plain names: `next_page.uri` is `nextpageuri`."""
-    facts: JsonObject = {}
-
-    def relations(links: Mapping[str, Json]) -> None:
-        if "next" in links or "prev" in links or "previous" in links:
-            facts.setdefault("nextlink", links.get("next"))
-
-    def collect(fields: JsonObject, prefix: str, depth: int) -> None:
-        for key, value in islice(fields.items(), _MAX_KEYS):
-            key = _plain(key[:64])
-            if isinstance(value, list):
-                if key in ("links", "link"):
-                    links = (link for link in value[:_MAX_KEYS] if isinstance(link, dict))
-                    relations(
-                        {str(_first(x, ("rel", "relation"))): _first(x, ("href", "url")) for x in links}
-                    )
-            elif not isinstance(value, dict) or key == "lastevaluatedkey":
-                facts.setdefault(prefix + key, value)
-            elif depth and (key in _METADATA or key in _NEXT):
-                collect(value, key if key in _NEXT else "", depth - 1)
-
-    found = _LINK_HEADER.findall(headers.get("link", ""))
-    relations({rel: link for link, quoted, bare in found for rel in (quoted or bare).lower().split()})
-    for name, text in headers.items():
-        if match := _PAGING_HEADER.fullmatch(name):
-            facts[_plain(match[1])] = {"true": True, "false": False, "null": None}.get(text, text)
-    if "content-range" in headers and not headers["content-range"].startswith("bytes"):
-        facts["totalcount"] = headers["content-range"].rpartition("/")[2]
-    for wrapper in wrappers:
-        collect(wrapper, "", 2)
-    return facts
-
-
-def _says_more(facts: JsonObject) -> bool | None:
-    for key in _MORE | _LAST:
-        if isinstance(facts.get(key), bool):
-            return bool(facts[key]) == (key in _MORE)
-    return None
-
-
-def _total(facts: JsonObject, rows: list[Json]) -> int | None:
-    total = _number(facts, _TOTALS)
-    # `count` is as often the size of this page, but not beside `next` and `previous`.
-    if total is None and "next" in facts and "previous" in facts:
-        total = _number(facts, ("count",))
-    return total if total is not None and total >= len(rows) else None
-
-
-def _follow(link: str, url: str, arguments: JsonObject, inputs: Mapping[str, str]) -> NextPage | None:
+def _follow(link: str, url: str, inputs: PagingInputs) -> NextPage | None:
     try:
         link = urljoin(url, link)
         here, there = urlsplit(url), urlsplit(link)
@@ -242,73 +101,188 @@ def _follow(link: str, url: str, arguments: JsonObject, inputs: Mapping[str, str
     sent = parse_qs(here.query)
     changed = {wire: values for wire, values in parse_qs(there.query).items() if values != sent.get(wire)}
     changes: JsonObject = {}
+    moves = False
     for wire, values in changed.items():
-        if wire in inputs:
-            numeric = _plain(wire) in _PAGE | _OFFSET | _SIZE or type(arguments.get(inputs[wire])) is int
-            number = _integer(values[0]) if numeric else None
-            single = values[0] if number is None else number
-            changes[inputs[wire]] = values if len(values) > 1 else single
+        if name := inputs.names.get(wire):
+            key = plain(wire)
+            moves = moves or key in PLACES or key in CURSOR_INPUTS
+            numeric = key in PLACES or key in SIZE or name in inputs.integers
+            single = integer(values[0]) if numeric else None
+            changes[name] = values if len(values) > 1 else values[0] if single is None else single
     # Links add parameters of their own, and may name the same list by another path.
-    moves = any(wire in inputs and _plain(wire) in _PAGE | _OFFSET | _CURSOR_INPUTS for wire in changed)
     same_list = here.path.rstrip("/").rpartition("/")[2] == there.path.rstrip("/").rpartition("/")[2]
     expressible = same_list and changes and (moves or len(changes) == len(changed))
     return NextPage(changes if expressible else None, link)
 
 
-def _cursor_input(key: str, cursor: Json, takes: Mapping[str, str]) -> str | None:
-    stem = key.removeprefix("next")
-    names = [key, stem, stem.removeprefix("page")]
-    if key not in _NEXT or _integer(cursor) is None:
-        names += _CURSOR_INPUTS
-    elif key == "nextpage":
-        names += _PAGE
-    name: str | None = _first(takes, names)
-    return name
+def _by_plain_name(inputs: Mapping[str, str]) -> dict[str, str]:
+    """Also by a name's last part, as in `pagination[start]`, `query.page`, or `x_offset` beside `x_limit`."""
+    takes = {plain(wire): name for wire, name in inputs.items()}
+    for wire, name in inputs.items():
+        if match := _LAST_PART.fullmatch(wire):
+            group, part = plain(match[1]), match[3].lower()
+            is_clear = match[2] != "_" and (part in PAGE or part in OFFSET or part == "cursor")
+            if is_clear or group.startswith("pag") or f"{group}limit" in takes:
+                takes.setdefault(part, name)
+    return takes
 
 
-def _count_on(
-    facts: JsonObject, rows: list[Json], arguments: JsonObject, takes: Mapping[str, str], more: bool
-) -> NextPage | None:
-    """The next page of a response that gives no link or cursor: by last id, offset or page number."""
-    given = {plain: arguments[name] for plain, name in takes.items() if arguments.get(name) is not None}
-    total = _total(facts, rows)
-    last_id = facts.get("lastid") or (rows[-1].get("id") if isinstance(rows[-1], dict) else None)
-    if more and last_id is not None and (name := _first(takes, _AFTER_ID_INPUTS)):
-        if before := _first(takes, [key for key in ("endingbefore", "beforeid") if key in given]):
-            return NextPage({before: rows[0].get("id")}) if isinstance(rows[0], dict) else NextPage()
-        return NextPage({name: last_id})
-    # `start` and `from` are as often dates, so they count only once they are seen to hold a number.
-    offsets = [k for k in _OFFSET if k not in ("start", "from") or _number(facts | given, (k,)) is not None]
-    page_name, offset_name = _first(takes, _PAGE), _first(takes, offsets)
-    if offset_name and (not page_name or _first(given, offsets) is not None):
-        offset = (_number(given, offsets) or _number(facts, offsets) or 0) + len(rows)
-        base = int(_plain(offset_name) == "startindex" and "itemsperpage" in facts)  # SCIM counts from 1
-        if not more and total is not None and offset - base >= total:
+class _Page:
+    """A page of rows, with the call that gave it."""
+
+    def __init__(
+        self,
+        rows: list[Json],
+        clues: JsonObject,
+        more: bool,
+        arguments: JsonObject,
+        inputs: PagingInputs,
+        step: NextPage | None,
+    ) -> None:
+        self._rows = rows
+        self._clues = clues
+        self._more = more
+        self._arguments = arguments
+        self._inputs = inputs
+        self._step = step
+        self._takes = takes = _by_plain_name(inputs.names)
+        self._given = {key: arguments[name] for key, name in takes.items() if arguments.get(name) is not None}
+        self._total = total_rows(clues, len(rows), inputs.names)
+
+    def next(self, url: str) -> NextPage | None:
+        for key in LINKS:
+            link = self._clues.get(key)
+            if link and isinstance(link, str) and (key == "nextlink" or _URL.match(link)):
+                return _follow(link, url, self._inputs)
+        page, offset = self._counter(PAGE, MAYBE_PAGE), self._counter(OFFSET, MAYBE_OFFSET)
+        for key in NEXT_CURSORS | MAYBE_CURSORS:
+            cursor = self._clues.get(key)
+            if not cursor or cursor is True or (key == "offset" and integer(cursor) is not None):
+                continue
+            if name := self._cursor_input(key, cursor, page, offset):
+                return self._by_cursor(name, cursor, self._more or key in NEXT_CURSORS)
+            if key in NEXT_CURSORS and not (page or offset):
+                return NextPage()
+            self._more |= key in NEXT_CURSORS and integer(cursor) is None
+        if not self._rows or self._has_ended():
             return None
-        return NextPage({offset_name: offset}, certain=more or total is not None)
-    if page_name:
-        return _next_number(page_name, facts, given, len(rows), total, more)
-    return NextPage() if more else None
+        if self._more and (after := first(self._takes, _AFTER_ID)) and (found := self._by_id(after)):
+            return found
+        if offset and (not page or (offset in OFFSET and offset in self._given)):
+            return self._by_offset(offset)
+        if page:
+            return self._by_number(page)
+        after = first(self._takes, (*_AFTER_ID, "sinceid"))
+        return self._by_id(after) if after and (self._step or self._ids_lead_on(after)) else None
 
-
-def _next_number(
-    name: str, facts: JsonObject, given: JsonObject, count: int, total: int | None, more: bool
-) -> NextPage | None:
-    page = _number(given, _PAGE)
-    if page is None:
-        page = _number(facts, [*_PAGE, "number"])
-    if page is None:
-        page = 1
-    before = page if page == 0 or "number" in facts else page - 1
-    following = {name: page + 1}
-    if more:
-        return NextPage(following)
-    if (pages := _number(facts, _PAGE_COUNTS)) is not None:
-        return NextPage(following) if before + 1 < pages else None
-    if total is None:
-        return NextPage(following, certain=False)
-    # The server may cap the size that was asked for, so a short page is the last only if the sum agrees.
-    size = _number(facts, _SIZE) or _number(given, _SIZE) or 0
-    if (before + 1) * count >= total or before * size + count == total:
+    def _counter(self, clear: dict[str, None], unclear: dict[str, None]) -> str | None:
+        """The plain name of the argument that counts pages, or rows."""
+        for key in clear | unclear:
+            if key in self._takes and (key in clear or self._counts(key)):
+                return key
         return None
-    return NextPage(following, certain=before == 0 or count == size)
+
+    def _counts(self, key: str) -> bool:
+        """`start` and `from` are as often times or prices, and `first` is as often a page's size."""
+        takes, value = self._takes.keys(), number(self._given | self._clues, (key,))
+        if value is None and self._takes[key] not in self._inputs.integers:
+            return False
+        if (value or 0) >= _TIMESTAMP:
+            return False
+        if key == "first":
+            return not takes.isdisjoint(SIZE) and takes.isdisjoint(CURSOR_INPUTS)
+        is_range = not takes.isdisjoint(_RANGE_ENDS)
+        return key in self._clues or self._total is not None or self._more or not is_range
+
+    def _cursor_input(self, key: str, cursor: Json, page: str | None, offset: str | None) -> str | None:
+        stem = key.removeprefix("next")
+        keys = [key, stem, stem.removeprefix("page")]
+        if key not in NEXT or integer(cursor) is None or not (page or offset):
+            keys += CURSOR_INPUTS
+        elif key == "nextpage" and page:
+            keys.append(page)
+        name: str | None = first(self._takes, keys)
+        return name
+
+    def _by_cursor(self, name: str, cursor: Json, certain: bool) -> NextPage | None:
+        if integer(cursor) is not None and (name in self._inputs.integers or plain(name) in PLACES):
+            cursor = int(cursor)
+        return None if cursor == self._arguments.get(name) else NextPage({name: cursor}, certain=certain)
+
+    def _has_ended(self) -> bool:
+        """Whether it means the end that there is no link or cursor."""
+        if any(key in self._given and integer(self._given[key]) is None for key in PAGE | OFFSET):
+            return True  # a token, from which there is no counting on
+        if self._more:
+            return False
+        if self._step and not self._step.counted:
+            return True
+        empty = dead_ends(self._clues)
+        # A list that can be read by offset too may leave its cursor empty until it is given one.
+        by_cursor = not self._given.keys().isdisjoint(CURSOR_INPUTS)
+        return bool(empty) and (self._total is None or by_cursor or not LINKS.keys().isdisjoint(empty))
+
+    def _ids_lead_on(self, name: str) -> bool:
+        """Whether the last id could be the way on. The argument may be a date, or the order another."""
+        ids = [str(row.get("id")) for row in self._rows if isinstance(row, dict)]
+        given = [str(self._arguments[name])] if name in self._arguments else []
+        if all(map(str.isdecimal, ids)):
+            ids = given + ids
+            return all(map(str.isdecimal, given)) and ids == sorted(ids, key=lambda text: (len(text), text))
+        return not given or len(given[0]) == len(ids[-1])
+
+    def _by_id(self, name: str) -> NextPage | None:
+        rows, edge = self._rows, self._clues.get("lastid")
+        row = rows[-1]
+        if before := first(self._takes, [key for key in ("endingbefore", "beforeid") if key in self._given]):
+            name, edge, row = before, None, rows[0]
+        edge = edge or (row.get("id") if isinstance(row, dict) else None)
+        if edge is None or self._is_all(len(rows)):
+            return None
+        return NextPage({name: edge}, certain=self._more, counted=True)
+
+    def _place(self, key: str, echoes: tuple[str, ...]) -> tuple[int | None, int | None]:
+        """The number of this page or its first row, and the number that the list starts at."""
+        base = self._inputs.starts.get(self._takes[key])
+        if (place := integer(self._given.get(key))) is not None:
+            return place, self._step.base if self._step else 0 if place == 0 else base
+        echo = number(self._clues, (key, *echoes))
+        return (echo, echo) if echo in (0, 1) else (base, base)  # no place was asked for: this is the start
+
+    def _is_all(self, count: int) -> bool:
+        """Whether that many rows are the whole list. Some APIs give each page's size as the total."""
+        if self._more or count != self._total:
+            return False
+        size = number(self._given | self._clues, SIZE)
+        looks_full = count == size if size else count >= FULL_PAGE and count % 5 == 0
+        return not (count == len(self._rows) and looks_full)
+
+    def _by_offset(self, key: str) -> NextPage | None:
+        place, base = self._place(key, (*OFFSET, "start"))
+        if base is None:
+            base = int(key == "startindex" and "itemsperpage" in self._clues)  # SCIM counts from 1
+        offset = (place or 0) + len(self._rows)
+        if self._is_all(offset - base):
+            return None
+        certain = self._more or offset - base < (self._total or 0)
+        return NextPage({self._takes[key]: offset}, certain=certain, counted=True, base=base)
+
+    def _by_number(self, key: str) -> NextPage | None:
+        name, count = self._takes[key], len(self._rows)
+        place, base = self._place(key, (*PAGE, "number"))
+        page = 1 if place is None else place
+        before = page if base == 0 else page - 1  # in doubt too few, which asks for a page too many
+        if self._more:
+            certain = True
+        elif (pages := number(self._clues, PAGE_COUNTS)) is not None:
+            if before + 1 >= pages:
+                return None
+            certain = page + 1 < pages or base is not None or "number" not in self._clues
+        else:
+            # The server may cap the size that was asked for: a short page is the last only if the sum agrees.
+            size = number(self._clues, SIZE) or number(self._given, SIZE) or 0
+            if self._is_all((before + 1) * count) or self._is_all(before * size + count):
+                return None
+            certain = (before + 1) * count < (self._total or 0) and (before == 0 or count == size)
+        passed = {name: 1} if place is None else None
+        return NextPage({name: page + 1}, certain=certain, counted=True, base=base, passes_over=passed)

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from gateway.calls.mask import Mask
-from gateway.calls.results.paging import page_items
 from gateway.calls.results.result import Result
+from gateway.calls.results.rows import page_items
 from gateway.calls.secrets import Secrets
 from gateway.jsontext import Json, JsonObject, compact, decode_verbatim, encode, stringified
 

@@ -1,0 +1,205 @@
+"""Gathering a list of 47 rows, ten a page, in the styles that APIs have."""
+
+import pytest
+
+from tests.support.depot import depot, in_turn
+from tests.support.server import Reply
+from tests.support.specs import INTEGER, TEXT, operation, parameter, spec
+
+pytestmark = pytest.mark.anyio
+
+ROWS = [{"id": n} for n in range(1, 48)]
+USERS = [{"id": n} for n in range(900, 908)]
+
+
+async def gathered(folder, takes, answer, arguments=None, **options):
+    """`takes` names the tool's arguments, which are integers unless they end in `$`."""
+    inputs = [parameter(n.rstrip("$"), schema=TEXT if n.endswith("$") else INTEGER) for n in takes.split()]
+    document = spec({"GET /tickets.json": operation("list", *inputs)})
+    async with depot(folder, answer, document, **options) as (gateway, server):
+        return await gateway.call("list", arguments, all_pages=True), server.requests
+
+
+def by_offset(name, wrap, base=0):
+    def answer(received):
+        offset = max(int(dict(received.query).get(name, base)) - base, 0)
+        return wrap(ROWS[offset : offset + 10], offset + base)
+
+    return answer
+
+
+def by_page(name, wrap, base=1):
+    def answer(received):
+        page = int(dict(received.query).get(name, base))
+        return wrap(ROWS[(page - base) * 10 :][:10], page)
+
+    return answer
+
+
+def by_cursor(name, wrap, prefix="c"):
+    def answer(received):
+        offset = int(dict(received.query).get(name, "0").removeprefix(prefix))
+        return wrap(ROWS[offset : offset + 10], f"{prefix}{offset + 10}" if offset < 40 else None)
+
+    return answer
+
+
+def bare(rows, _):
+    return rows
+
+
+def counted(rows, _):
+    return Reply(rows, headers={"X-Total-Count": "47"})
+
+
+def links(cursor, key="rel"):
+    return [{key: "next", "href": f"?at={cursor}"}] if cursor else []
+
+
+STYLES = [
+    ("first max", by_offset, bare),
+    ("firstResult", by_offset, bare),
+    ("SkipCount", by_offset, lambda rows, _: {"items": rows, "totalCount": 47}),
+    ("sysparm_offset sysparm_limit", by_offset, counted),
+    ("_start _end", by_offset, counted),
+    ("start", by_offset, bare),
+    ("from size", by_offset, lambda rows, _: {"hits": {"total": {"value": 47}, "hits": rows}}),
+    ("pagination[start]", by_offset, bare),
+    ("offset cursor$", by_offset, lambda rows, _: {"runs": rows, "total_entries": 47, "next_cursor": None}),
+    ("offset", by_offset, lambda rows, at: {"users": rows, "offset": at, "limit": 10, "count": 47, "ok": 1}),
+    ("offset", by_offset, lambda rows, _: {"items": rows, "total": len(rows)}),
+    ("offset", by_offset, lambda rows, at: {"items": rows, "offset": at + len(rows)}),
+    ("since_id", by_offset, lambda rows, _: {"orders": rows}),
+    ("after$", by_offset, bare),
+    ("cursor", by_offset, lambda rows, at: {"items": rows, "next": at + 10 if at < 40 else None}),
+    ("pagination[page]", by_page, bare),
+    ("p", by_page, bare),
+    ("current", by_page, lambda rows, page: {"data": {"records": rows, "current": page, "pages": 5}}),
+    ("page", by_page, lambda rows, page: {"data": rows, "page": {"number": page, "totalPages": 5}}),
+    ("page[number]", by_page, lambda rows, page: {"data": rows, "meta": {"number": page, "total": 47}}),
+    ("page", by_page, lambda rows, page: {"name": "all", "members": rows, "page": page, "total": 47}),
+    ("page", by_page, lambda rows, _: {"@type": "List", "hydra:member": rows, "hydra:totalItems": 47}),
+    ("page", by_page, lambda rows, _: {"status": "ok", "code": 0, "msg": "", "requestId": "", "users": rows}),
+    ("cursor$", by_cursor, lambda rows, c: {"data": rows, "additional_data": {"next_cursor": c}}),
+    ("after$", by_cursor, lambda rows, c: {"data": rows, "list_metadata": {"after": c}}),
+    ("start_key$", by_cursor, lambda rows, c: {"items": rows, "next_key": c}),
+    ("offset$", by_cursor, lambda rows, c: {"records": rows} | ({"offset": c} if c else {})),
+    ("cursor$", by_cursor, lambda rows, c: {"messages": [], "result": rows, "result_info": {"cursor": c}}),
+    ("after$", by_cursor, lambda rows, c: {"data": {"children": rows, "after": c, "a": 1, "b": 1, "c": 1}}),
+    ("at$", by_cursor, lambda rows, c: {"servers": rows, "servers_links": links(c)}),
+    ("at$", by_cursor, lambda rows, c: {"id": "b", "link": links(c, "relation"), "entry": rows}),
+]
+
+
+@pytest.mark.parametrize(("takes", "style", "wrap"), STYLES, ids=[style[0] for style in STYLES])
+async def test_every_row_comes_once(tmp_path, takes, style, wrap):
+    result, _ = await gathered(tmp_path, takes, style(takes.split()[0].rstrip("$"), wrap))
+    assert (result.data, result.facts) == (ROWS, {"pages": 5, "rows": 47})
+
+
+@pytest.mark.parametrize("base", [0, 1])
+@pytest.mark.parametrize("wrap", [bare, counted, lambda rows, _: {"items": rows, "totalPages": 5}])
+async def test_pages_count_from_0_or_1_and_nothing_says_which(tmp_path, base, wrap):
+    result, _ = await gathered(tmp_path, "page", by_page("page", wrap, base))
+    assert (result.data, result.facts) == (ROWS, {"pages": 5, "rows": 47})
+
+
+async def test_a_total_that_adds_up_saves_asking_for_page_1(tmp_path):
+    _, requests = await gathered(tmp_path, "page per_page", by_page("page", counted), {"per_page": 10})
+    assert len(requests) == 5
+
+
+async def test_rows_that_overlap_are_given_once(tmp_path):
+    result, _ = await gathered(tmp_path, "start", by_offset("start", bare, base=1))
+    assert result.data == ROWS and "given once: 1" in result.facts["note"]
+
+
+async def test_digits_are_a_cursor_too(tmp_path):
+    answer = by_cursor("after", lambda rows, cursor: {"items": rows, "paging": {"next": cursor}}, prefix="")
+    result, requests = await gathered(tmp_path, "after$", answer)
+    assert result.data == ROWS and len(requests) == 5
+
+
+async def test_a_link_that_has_no_results_is_the_end(tmp_path):
+    def wrap(rows, at):
+        link = f'<?at={at + 10}>; rel="next"; results="{str(at < 40).lower()}"'
+        return Reply(rows, headers={"Link": link})
+
+    result, requests = await gathered(tmp_path, "at", by_offset("at", wrap))
+    assert result.data == ROWS and len(requests) == 5
+
+
+@pytest.mark.parametrize(("name", "others"), [("found", USERS), ("tickets", USERS * 2)])
+async def test_the_list_is_chosen_once(tmp_path, name, others):
+    answer = by_offset("offset", lambda rows, _: {"users": others, name: rows, "total": 47})
+    result, _ = await gathered(tmp_path, "offset", answer)
+    assert result.data == ROWS and "left out: users" in result.facts["note"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "fact", "told"),
+    [
+        ({"items": ROWS[:10], "total": 47}, "incomplete", "total of 47"),
+        ({"items": ROWS[:10], "count": 47}, "incomplete", "total of 47"),
+        (counted(ROWS[:10], 0), "incomplete", "total of 47"),
+        ({"items": ROWS[:10], "total_pages": 5}, "incomplete", "5 pages"),
+        ({"chunk": ROWS[:10], "next_batch": "c"}, "incomplete", "cannot ask"),
+        (ROWS[:10], "note", "No paging was recognised"),
+    ],
+)
+async def test_part_of_a_list_never_passes_for_the_whole(tmp_path, reply, fact, told):
+    result, _ = await gathered(tmp_path, "onward", in_turn(reply))
+    assert result.data == ROWS[:10] and told in result.facts[fact]
+
+
+@pytest.mark.parametrize("end", [{"total": 2}, {"has_more": False}, {"next": None}, {"total_pages": 1}])
+async def test_one_page_that_is_the_whole_needs_no_comment(tmp_path, end):
+    result, requests = await gathered(tmp_path, "page", in_turn({"items": ROWS[:2], **end}))
+    assert result.facts == {"pages": 1, "rows": 2} and len(requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fact", "told"),
+    [
+        ({}, {"items": ROWS[:10]}, "note", "No paging was recognised"),
+        ({}, Reply(status=400), "note", "answered 400"),
+        ({}, {"error": "slow down"}, "note", "held no list"),
+        ({"has_more": True}, {"error": "slow down"}, "incomplete", "not a list"),
+        ({"next_cursor": "c"}, {"items": ROWS[:10]}, "incomplete", "same page"),
+    ],
+)
+async def test_a_doubtful_end_is_told(tmp_path, first, second, fact, told):
+    result, _ = await gathered(tmp_path, "offset", in_turn({"items": ROWS[:10], **first}, second))
+    assert result.data == ROWS[:10] and told in result.facts[fact]
+
+
+@pytest.mark.parametrize("takes", ["first", "first limit cursor$", "from to", "price[from]", "utc_offset"])
+async def test_arguments_that_only_look_like_offsets_are_left_alone(tmp_path, takes):
+    result, requests = await gathered(tmp_path, takes, in_turn(ROWS[:10]))
+    assert len(requests) == 1 and "No paging" in result.facts["note"]
+
+
+def linked(rows, cursor):
+    return Reply(rows, headers={"Link": f"<?at={cursor}>; rel=next"} if cursor else {})
+
+
+async def test_filters_stay_when_a_link_forgets_them(tmp_path):
+    result, requests = await gathered(tmp_path, "at$ status$", by_cursor("at", linked), {"status": "open"})
+    assert result.data == ROWS and all(("status", "open") in sent.query for sent in requests)
+
+
+@pytest.mark.parametrize("takes", ["at$ status$ owner$", "status$ owner$"])
+async def test_a_link_is_followed_without_its_filters_but_with_bound_values(tmp_path, takes):
+    def answer(received):
+        refused = {"at", "status"} <= dict(received.query).keys()
+        return Reply(status=400) if refused else by_cursor("at", linked)(received)
+
+    result, requests = await gathered(tmp_path, takes, answer, {"status": "open"}, bind={"owner": "ann"})
+    assert result.data == ROWS and len(requests) <= 6
+    assert all(("owner", "ann") in sent.query for sent in requests)
+
+
+async def test_a_link_cannot_change_a_bound_value(tmp_path):
+    answer = in_turn(Reply([1], headers={"Link": "<?owner=bob&at=2>; rel=next"}), [2])
+    _, requests = await gathered(tmp_path, "owner$", answer, bind={"owner": "ann"})
+    assert requests[1].query == [("at", "2"), ("owner", "ann")]
