@@ -62,7 +62,7 @@ STYLES = [
     ("SkipCount", by_offset, lambda rows, _: {"items": rows, "totalCount": 47}),
     ("sysparm_offset sysparm_limit", by_offset, counted),
     ("_start _end", by_offset, counted),
-    ("start", by_offset, bare),
+    ("start", by_offset, lambda rows, at: {"values": rows, "start": at}),
     ("from size", by_offset, lambda rows, _: {"hits": {"total": {"value": 47}, "hits": rows}}),
     ("pagination[start]", by_offset, bare),
     ("offset cursor$", by_offset, lambda rows, _: {"runs": rows, "total_entries": 47, "next_cursor": None}),
@@ -70,16 +70,19 @@ STYLES = [
     ("offset", by_offset, lambda rows, _: {"items": rows, "total": len(rows)}),
     ("offset", by_offset, lambda rows, at: {"items": rows, "offset": at + len(rows)}),
     ("since_id", by_offset, lambda rows, _: {"orders": rows}),
-    ("after$", by_offset, bare),
+    ("after_id$", by_offset, bare),
     ("cursor", by_offset, lambda rows, at: {"items": rows, "next": at + 10 if at < 40 else None}),
     ("pagination[page]", by_page, bare),
-    ("p", by_page, bare),
+    ("p", by_page, counted),
     ("current", by_page, lambda rows, page: {"data": {"records": rows, "current": page, "pages": 5}}),
     ("page", by_page, lambda rows, page: {"data": rows, "page": {"number": page, "totalPages": 5}}),
     ("page[number]", by_page, lambda rows, page: {"data": rows, "meta": {"number": page, "total": 47}}),
     ("page", by_page, lambda rows, page: {"name": "all", "members": rows, "page": page, "total": 47}),
     ("page", by_page, lambda rows, _: {"@type": "List", "hydra:member": rows, "hydra:totalItems": 47}),
     ("page", by_page, lambda rows, _: {"status": "ok", "code": 0, "msg": "", "requestId": "", "users": rows}),
+    ("page", by_page, lambda rows, _: {"short_links": rows, "total": 47}),
+    ("page", by_page, lambda rows, _: {"items": rows, "tickets": ["a"], "total": 47}),
+    ("page", by_page, lambda rows, _: {"items": rows, "billing_info": {"next": None}}),
     ("cursor$", by_cursor, lambda rows, c: {"data": rows, "additional_data": {"next_cursor": c}}),
     ("after$", by_cursor, lambda rows, c: {"data": rows, "list_metadata": {"after": c}}),
     ("start_key$", by_cursor, lambda rows, c: {"items": rows, "next_key": c}),
@@ -110,7 +113,7 @@ async def test_a_total_that_adds_up_saves_asking_for_page_1(tmp_path):
 
 
 async def test_rows_that_overlap_are_given_once(tmp_path):
-    result, _ = await gathered(tmp_path, "start", by_offset("start", bare, base=1))
+    result, _ = await gathered(tmp_path, "skip", by_offset("skip", bare, base=1))
     assert result.data == ROWS and "given once: 1" in result.facts["note"]
 
 
@@ -173,7 +176,9 @@ async def test_a_doubtful_end_is_told(tmp_path, first, second, fact, told):
     assert result.data == ROWS[:10] and told in result.facts[fact]
 
 
-@pytest.mark.parametrize("takes", ["first", "first limit cursor$", "from to", "price[from]", "utc_offset"])
+@pytest.mark.parametrize(
+    "takes", ["first", "first limit cursor$", "from limit", "p", "after$", "price[from]", "utc_offset"]
+)
 async def test_arguments_that_only_look_like_offsets_are_left_alone(tmp_path, takes):
     result, requests = await gathered(tmp_path, takes, in_turn(ROWS[:10]))
     assert len(requests) == 1 and "No paging" in result.facts["note"]
@@ -203,3 +208,25 @@ async def test_a_link_cannot_change_a_bound_value(tmp_path):
     answer = in_turn(Reply([1], headers={"Link": "<?owner=bob&at=2>; rel=next"}), [2])
     _, requests = await gathered(tmp_path, "owner$", answer, bind={"owner": "ann"})
     assert requests[1].query == [("at", "2"), ("owner", "ann")]
+
+
+@pytest.mark.parametrize(("total", "sensors"), [({}, 1), ({"total": 47}, 1), ({"total": 47}, 10)])
+async def test_rows_that_share_ids_are_all_kept(tmp_path, total, sensors):
+    def readings(rows):
+        return [{"id": row["id"] % sensors, "at": row["id"]} for row in rows]
+
+    answer = by_offset("offset", lambda rows, _: {"items": readings(rows), **total})
+    assert (await gathered(tmp_path, "offset", answer))[0].data == readings(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("takes", "replies"),
+    [
+        ("", [ROWS[:3]]),
+        ("", [{"count": 930, "buckets": ROWS[:3]}]),
+        ("page", [{"items": ROWS[:10], "total": 10}, Reply(status=500)]),
+    ],
+)
+async def test_a_whole_list_raises_no_doubt(tmp_path, takes, replies):
+    result, _ = await gathered(tmp_path, takes, in_turn(*replies))
+    assert result.ok and result.facts.keys() == {"pages", "rows"}

@@ -19,6 +19,7 @@ ROWS = [
         ("[?ok==true].n", [1]),
         ('[?state=="body"].n', [9]),
         ("length([?gone==null])", 3),
+        ("length([?!gone])", 3),
         ("sum([].[gone || `0`][])", 0),
         ("[].not_null(gone, n)", [1, 6, 9]),
         ("[?n>`99`].gone", []),
@@ -51,7 +52,7 @@ def test_text(expression, expected):
         ("[?stat=='open']", "Did you mean state"),
         ("sum([].m)", "has a field m"),
         ("length([?okay])", "Did you mean ok"),
-        ("length([?!gone])", "gone==null"),
+        ("length([?gone])", "gone==null"),
         ("count_by(@,&stat)", "Did you mean state"),
         ("[].{a:stat}", "Did you mean state"),
         ("data[].stat", "Did you mean state"),
@@ -115,3 +116,9 @@ def test_large_data_has_a_larger_allowance():
 
 def test_help_is_short():
     assert len(QUERY_HELP) <= 350
+
+
+def test_a_field_that_other_rows_have_is_optional():
+    rows = [{"id": 1, "user": {"id": 7, "email": "e"}, "closed": True}, {"id": 2, "user": {"id": 8}}]
+    assert select(rows, "max_by(@,&id).[closed, user.email]") == [None, None]
+    assert select({"items": rows, "total": 2, "page": 1}, "length(data || items)") == 2

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from gateway.calls.http_job import HttpJob
-from gateway.calls.results.clues import dead_ends, read_clues, says_more, total_rows
-from gateway.calls.results.names import PAGE_COUNTS, number
+from gateway.calls.results.clues import FULL_PAGE, dead_ends, read_clues, says_more, total_rows
+from gateway.calls.results.names import PAGE_COUNTS, SIZE, number, plain
 from gateway.calls.results.paging import NextPage, Trail
 from gateway.calls.results.result import Result
 from gateway.calls.results.rows import Listing, find_rows, rows_at
@@ -84,7 +84,8 @@ class _Gathering:
         while (following := self._job.next_page) and await self._add(following):
             pass
         # Asked last, since a total that adds up shows that pages count from 1, and saves the request.
-        if second and second.passes_over and self._count != self._total:
+        adds_up = self._count == self._total or len(self._pages) == number(self._clues, PAGE_COUNTS)
+        if second and second.passes_over and not adds_up:
             page = await self._fetch(NextPage(second.passes_over))
             if not page.ok and page.status not in _PAST_THE_END:
                 raise self._failed(page)
@@ -92,6 +93,10 @@ class _Gathering:
             rows = self._unseen(self._listing(page).rows) if page.ok else []
             if rows and repeats == self._repeats:  # with any overlap, it is the first page of a changing list
                 self._pages.insert(1, rows)
+                if (
+                    isinstance(rows[0], dict) and "id" not in rows[0]
+                ):  # nothing shows that they are other rows
+                    self._notes.append("Page 1 differed from the first answer, so pages were counted from 0.")
             self._repeats = repeats
 
     def _check_whole(self) -> None:
@@ -102,19 +107,23 @@ class _Gathering:
             pages = number(self._clues, PAGE_COUNTS)
             if pages and pages > 1:
                 raise _Missing(f"the API counts {pages} pages")
-            if pages is None and not self._saw_end:
+            if pages is None and not self._saw_end and self._looks_full():
                 self._notes.append("No paging was recognised. This is one response, and there may be more.")
+
+    def _looks_full(self) -> bool:
+        size = number({plain(name): value for name, value in self._arguments.items()}, SIZE)
+        return self._count == size or (size is None and self._count >= FULL_PAGE)
 
     async def _add(self, following: NextPage) -> bool:
         """Whether there was such a page. Where it was only a guess, an error or a repeat means the end."""
         self._check_limits()
         self._latest = page = await self._fetch(following)
         if not page.ok:
-            if following.certain or page.status not in _PAST_THE_END:
+            if following.certain or not (page.status in _PAST_THE_END or self._count == self._total):
                 raise self._failed(page)
             return self._end(f"answered {page.status}" if page.status in _REFUSED else None)
         listing = self._listing(page)
-        rows = self._unseen(listing.rows)
+        rows = self._unseen(listing.rows, is_sure=following.certain)
         if listing.rows and not rows:
             return await self._after_repeat(following)
         if not rows and not (self._job.next_page and self._job.next_page.certain):
@@ -169,13 +178,17 @@ class _Gathering:
         data, first = page.data, self._first.data
         return isinstance(data, dict) and isinstance(first, dict) and data.keys() <= first.keys()
 
-    def _unseen(self, rows: list[Json]) -> list[Json]:
-        """Pages may overlap. Only a row with an id is surely the same row when it comes again."""
+    def _unseen(self, rows: list[Json], *, is_sure: bool = False) -> list[Json]:
+        """Pages may overlap. Only a row with an id is surely the same row when it comes again.
+
+        A page that was only guessed at is a repeat if it has the same distinct ids, whatever else changed.
+        """
         ids = [row.get("id") if isinstance(row, dict) else None for row in rows]
-        mark = hash(encode([row if key is None else key for key, row in zip(ids, rows, strict=True)]))
-        if mark in self._seen_pages:
+        whole = hash(encode(rows))
+        by_id = hash(encode(ids)) if None not in ids and len(set(map(encode, ids))) == len(ids) else whole
+        if (whole if is_sure else by_id) in self._seen_pages:
             return []
-        self._seen_pages.add(mark)
+        self._seen_pages |= {whole, by_id}
         marks = [None if key is None else hash(encode(row)) for key, row in zip(ids, rows, strict=True)]
         unseen = [row for mark, row in zip(marks, rows, strict=True) if mark not in self._seen_rows]
         self._seen_rows.update(mark for mark in marks if mark is not None)

@@ -10,6 +10,7 @@ from gateway.calls.results.names import (
     MORE,
     NEXT,
     NEXT_CURSORS,
+    PLACES,
     TOTALS,
     first,
     names,
@@ -21,7 +22,9 @@ from gateway.jsontext import Json, JsonObject
 MAX_KEYS = 40
 """A wrapper has few."""
 METADATA = names("meta metadata pagination paging pageinfo page pages links cursor cursors info")
-METADATA_ENDINGS = ("meta", "metadata", "pagination", "paging", "info", "links", "additionaldata", "view")
+METADATA_ENDINGS = tuple("meta metadata pagination paging pageinfo resultinfo links additionaldata".split())
+FULL_PAGE = 10
+"""A page with fewer rows is seldom full, unless that size was asked for."""
 _PAGING_HEADER = re.compile(
     r"(?:x-(?:ms-|wp-|pagination-)?)?(next.*|total.*|continuation.*|has-?more|cursor|page|per-?page|page-?count)"
 )
@@ -49,7 +52,9 @@ def read_clues(headers: Mapping[str, str], wrappers: Iterable[JsonObject]) -> Js
                 clues.setdefault(prefix + key, value)
             elif key in TOTALS:
                 clues.setdefault(key, value.get("value"))
-            elif depth and (key in NEXT or key in METADATA or key.endswith(METADATA_ENDINGS)):
+            elif depth and (
+                key in NEXT or key in METADATA or key == "view" or key.endswith(METADATA_ENDINGS)
+            ):
                 collect(value, key if key in NEXT else "", depth - 1)
 
     relations(_link_header(headers.get("link", "")))
@@ -83,6 +88,8 @@ def total_rows(clues: JsonObject, count: int, inputs: Container[str]) -> int | N
         # It is as often the size of this page, but not beside `next` and `previous`.
         if total == count and not ("next" in clues and "previous" in clues):
             return None
+        if count < FULL_PAGE and clues.keys().isdisjoint(("next", "limit", *PLACES)):
+            return None  # it may count anything
     return total if total is not None and total >= count else None
 
 

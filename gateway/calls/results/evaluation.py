@@ -78,7 +78,6 @@ class Run(TreeInterpreter):
         self._bytes = 1_000_000
         self._measured = False
         self._optional = False
-        self._lists: dict[int, list[Json]] = {}  # those that items were picked from
         self._right_operands: set[int] = set()
         self._found: set[int] = set()  # nodes that met a field, or a value of their own type
         self._missing: dict[int, tuple[Node, Json]] = {}
@@ -104,12 +103,18 @@ class Run(TreeInterpreter):
                 raise ToolError(message)
 
     def _is_in_other_rows(self, name: str, item: Json) -> bool:
-        """A field that only the chosen rows lack is no mistake."""
-        self._pay(steps=sum(map(len, self._lists.values())))
-        return any(
-            any(row is item for row in rows) and any(isinstance(row, dict) and name in row for row in rows)
-            for rows in self._lists.values()
-        )
+        """A field that only the chosen rows lack is no mistake. Their fellows have most of their fields."""
+        if not isinstance(item, dict) or item is self._root or item is self._data:
+            return False
+        pending: list[Json] = [[self._data]]
+        while pending:
+            value = pending.pop()
+            if isinstance(value, dict):
+                if name in value and 2 * len(item.keys() & value.keys()) > len(item):
+                    return True
+                value = value.values()
+            pending += (inner for inner in value if isinstance(inner, dict | list))
+        return False
 
     def _no_field(self, name: str, item: Json) -> str:
         hint = did_you_mean(name, islice(item, 200)) if isinstance(item, dict) else ""
@@ -168,7 +173,6 @@ class Run(TreeInterpreter):
     def visit_index(self, node: Node, value: Json) -> Json:
         if isinstance(value, list):
             self._found.add(id(node))
-            self._lists[id(value)] = value
         elif value is not None and not self._optional:
             self._mismatched.setdefault(id(node), f"The query takes an item from {shape(value)}.")
         return super().visit_index(node, value)
@@ -210,6 +214,12 @@ class Run(TreeInterpreter):
         [left] = self._visit_all(node["children"][:1], value, optional=True)
         return left if _is_true(left) else self.visit(node["children"][1], value)
 
+    def visit_not_expression(self, node: Node, value: Json) -> Json:
+        [operand] = node["children"]  # `!draft` is the usual test for a field's absence
+        return not _is_true(
+            *self._visit_all([operand], value, optional=self._optional or operand["type"] == "field")
+        )
+
     def visit_function_expression(self, node: Node, value: Json) -> Json:
         name = node["value"]
         if name in _TEXT_TESTS and len(node["children"]) == 2:
@@ -233,8 +243,6 @@ class Run(TreeInterpreter):
         return result
 
     def visit_slice(self, node: Node, value: Json) -> Json:
-        if isinstance(value, list):
-            self._lists[id(value)] = value
         return value[slice(*node["children"])] if isinstance(value, list | str) else None
 
     def _project(self, node: Node, value: Json) -> Json:
@@ -247,7 +255,6 @@ class Run(TreeInterpreter):
                 raise ToolError(f"The query takes items from {_kind(rows)}. The data is {shape(self._data)}.")
             return None
         if condition:
-            self._lists[id(rows)] = rows
             rows = [row for row in rows if _is_true(self.visit(condition[0], row))]
         return [found for row in rows if (found := self.visit(each, row)) is not None]
 

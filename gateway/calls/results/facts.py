@@ -4,8 +4,8 @@ from http import HTTPStatus
 
 from gateway.calls.auth.advice import how_to_supply
 from gateway.calls.job import MAY_HAVE_ACTED
-from gateway.calls.results.clues import read_clues, total_rows
-from gateway.calls.results.paging import FULL_PAGE, NextPage
+from gateway.calls.results.clues import FULL_PAGE, read_clues, total_rows
+from gateway.calls.results.paging import NextPage
 from gateway.calls.results.result import Result
 from gateway.calls.results.rows import Listing, find_rows
 from gateway.jsontext import JsonObject

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 
 import msgspec
 
-from gateway.calls.results.clues import dead_ends, read_clues, says_more, total_rows
+from gateway.calls.results.clues import FULL_PAGE, dead_ends, read_clues, says_more, total_rows
 from gateway.calls.results.names import (
     CURSOR_INPUTS,
     LINKS,
@@ -31,10 +31,8 @@ from gateway.calls.results.rows import find_rows, rows_at
 from gateway.jsontext import Json, JsonObject
 from gateway.tools.endpoint import PagingInputs
 
-FULL_PAGE = 10
-"""A page with fewer rows is seldom full, unless that size was asked for."""
 _AFTER_ID = names("startingafter afterid after startafter")
-_RANGE_ENDS = names("end to until stop last")
+_SURELY_IDS = names("startingafter afterid sinceid")
 _TIMESTAMP = 10**9
 _URL = re.compile(r"https?://|[\w./-]*\?|/(?![A-Za-z0-9+/]{20,}=*$)")  # a base64 cursor may start with /
 _LAST_PART = re.compile(r"(.+)([.\[_])([A-Za-z]+)\]?")
@@ -172,7 +170,7 @@ class _Page:
             return self._by_offset(offset)
         if page:
             return self._by_number(page)
-        after = first(self._takes, (*_AFTER_ID, "sinceid"))
+        after = first(self._takes, _SURELY_IDS)  # a bare `after` is as often a time or a token
         return self._by_id(after) if after and (self._step or self._ids_lead_on(after)) else None
 
     def _counter(self, clear: dict[str, None], unclear: dict[str, None]) -> str | None:
@@ -191,8 +189,9 @@ class _Page:
             return False
         if key == "first":
             return not takes.isdisjoint(SIZE) and takes.isdisjoint(CURSOR_INPUTS)
-        is_range = not takes.isdisjoint(_RANGE_ENDS)
-        return key in self._clues or self._total is not None or self._more or not is_range
+        name = self._takes[key]
+        spec_says_so = name in self._inputs.starts or plain(name) != key  # as in `pagination[start]`
+        return spec_says_so or key in self._clues or self._total is not None or self._more
 
     def _cursor_input(self, key: str, cursor: Json, page: str | None, offset: str | None) -> str | None:
         stem = key.removeprefix("next")
@@ -243,7 +242,8 @@ class _Page:
 
     def _place(self, key: str, echoes: tuple[str, ...]) -> tuple[int | None, int | None]:
         """The number of this page or its first row, and the number that the list starts at."""
-        base = self._inputs.starts.get(self._takes[key])
+        is_spring = "number" in self._clues and "totalelements" in self._clues
+        base = self._inputs.starts.get(self._takes[key], 0 if is_spring else None)
         if (place := integer(self._given.get(key))) is not None:
             return place, self._step.base if self._step else 0 if place == 0 else base
         echo = number(self._clues, (key, *echoes))

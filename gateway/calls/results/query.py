@@ -18,7 +18,7 @@ QUERY_HELP = (
 )
 
 _MAX_LENGTH = 1000
-_STARTS_AT_DATA = re.compile(r"(?:\w*\(|\{\s*\w+\s*:|[\[\s])*data\b")
+_STARTS_AT_DATA = re.compile(r"(?:\w*\(|\{\s*\w+\s*:|[\[\s])*data\b(?!\s*\|\|)")
 _QUOTED_OR_COMPARISON = re.compile(
     r"""(['"`])(?:\\.|(?!\1)[^\\])*\1"""
     r"|(?P<operator>[!<>]=|={1,3}|[<>])\s*(?P<bare>(?:-?\d+(?:\.\d+)?|true|false|null)(?![\w.-]))?"

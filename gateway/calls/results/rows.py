@@ -68,18 +68,13 @@ def find_rows(
     fields = _fields(data)
     if not (is_page or _IDENTITY.isdisjoint(fields) or _is_surely_a_page(fields)):
         return None  # one thing, which may well hold a list
-    lists = {
-        key: value
-        for key, value in fields.items()
-        if isinstance(value, list) and key not in _NOT_ROWS and not key.endswith("links")
-    }
+    lists = {key: value for key, value in fields.items() if _may_be_rows(key, value)}
     if lists:
-        for key in map(plain, subjects):
+        named = list(map(plain, subjects))
+        foremost = [key for key in named[:1] if _holds_objects(lists.get(key))]
+        for key in (*foremost, *_ROWS, *named):
             if key in lists:
                 return Listing(lists[key], (data,), (key,))
-        if not _ROWS.keys().isdisjoint(lists):
-            key = next(key for key in _ROWS if key in lists)
-            return Listing(lists[key], (data,), (key,))
     objects = {key: value for key, value in fields.items() if isinstance(value, dict) and key not in METADATA}
     has_one = len(objects) == 1 and not lists and len(fields) <= _FEW_FIELDS
     for key, value in objects.items():
@@ -113,6 +108,15 @@ def rows_at(data: Json, path: tuple[str, ...]) -> Listing:
 
 def _fields(data: JsonObject) -> JsonObject:
     return {plain(key[:64]): value for key, value in data.items()}
+
+
+def _may_be_rows(key: str, value: Json) -> bool:
+    if not isinstance(value, list) or key in _NOT_ROWS:
+        return False
+    # Links that have a relation lead to other pages. Any others are what the API is about.
+    return not key.endswith("links") or (
+        _holds_objects(value) and value[0].keys().isdisjoint(("rel", "relation"))
+    )
 
 
 def _holds_objects(value: Json) -> bool:
