@@ -140,6 +140,7 @@ def test_a_mistyped_server_variable_is_an_error_and_an_unlisted_value_warns(tmp_
     document = with_servers("http://127.0.0.1:1", "http://127.0.0.1:1/{env}")
     with pytest.raises(ConfigError, match="Did you mean env"):
         loaded(tmp_path, document, server_variables={"evn": "test"}).manifest()
+    assert loaded(tmp_path, document, server_variables={"evn": "test"}, base_url="http://127.0.0.1:2").tools
     assert "It allows live, test" in warnings_of(loaded(tmp_path, document, server_variables={"env": "tset"}))
     gateway = loaded(tmp_path, document, server_variables={"env": "test"})
     assert (gateway.catalog.apis[0].address, warnings_of(gateway)) == ("http://127.0.0.1:1/test", "")

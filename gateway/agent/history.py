@@ -21,7 +21,9 @@ _KEPT_FACTS = (
     "next_page",
     "location",
     "pending",
+    "note",
 )
+_ENVELOPE = {*_KEPT_FACTS, "data", "omitted", "pages", "rows", "rate_limit", "retry_after", "contract"}
 
 
 def size(messages: list[Message]) -> int:
@@ -101,7 +103,7 @@ async def _compacted(text: str, limit: int, keep: Keep) -> str:
             facts = {key: value[key] for key in _KEPT_FACTS if key in value}
             handle = value.get("handle") if "omitted" in value else None
             # An API's own body may look like our envelope, and none of its fields may be lost.
-            value = value["data"] if handle or value.keys() == {*facts, "data"} else value
+            value = value["data"] if handle or value.keys() <= _ENVELOPE else value
     handle = handle or await keep(jsontext.encode(value))
     if not limit:
         return jsontext.compact(facts | {"omitted": "all the data", "handle": handle})

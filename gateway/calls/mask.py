@@ -9,7 +9,7 @@ from io import StringIO
 from gateway.jsontext import Json, JsonObject, compact, decode
 
 MASKED = "[masked]"
-_LABEL_KEYS = ("loc", "field", "path", "param", "name", "key")
+_PLACE_KEYS = ("loc", "field", "path", "param")
 _VALUE_KEYS = frozenset(("input", "value", "rejectedValue"))
 _QUOTE_IN_HTML = r"&(?:quot|apos|#0*3[49]|#x2[27]);"
 _QUOTE = rf"""(?:\\?["']|{_QUOTE_IN_HTML})"""
@@ -94,7 +94,9 @@ class Mask:
         """As a validation error is, or a pair of name and value."""
         if _VALUE_KEYS.isdisjoint(entry):
             return False
-        labels = (entry.get(key) for key in _LABEL_KEYS)
+        if any(str(entry.get(key)).lower() in self.names for key in ("name", "key")):
+            return True
+        labels = (entry.get(key) for key in _PLACE_KEYS)
         steps = (step for label in labels for step in (label if isinstance(label, list) else [label]))
         return any(isinstance(step, str) and self._is_masked(step) for step in steps)
 

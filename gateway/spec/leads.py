@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import takewhile
 from urllib.parse import parse_qsl, urlsplit
 
 from gateway import jsontext
@@ -41,6 +41,7 @@ _EMBEDDED_START = re.compile(
     r'"swaggerDoc"\s*:\s*(?=\{)|(?=\{\s*"(?:openapi|swagger|info|servers|paths|components|tags|security|webhooks'
     r'|externalDocs|host|basePath|schemes|consumes|produces|definitions|securityDefinitions|\$\w+|x-[\w-]+)"\s*:)'
 )
+_SURE_START = re.compile(r'\{\s*"(?:openapi|swagger)"')
 _MAX_STARTS = 16
 
 _Link = tuple[str, str]
@@ -73,7 +74,10 @@ def embedded_spec(page: Page) -> Document | None:
     text = page.body.decode(errors="replace")
     if text.lstrip().startswith(("{", "[")):
         return None
-    for start in islice(_EMBEDDED_START.finditer(text), _MAX_STARTS):
+    starts = sorted(
+        _EMBEDDED_START.finditer(text), key=lambda start: not _SURE_START.match(text, start.end())
+    )
+    for start in starts[:_MAX_STARTS]:
         with suppress(ValueError, RecursionError, SpecError):
             end = json.JSONDecoder().raw_decode(text, start.end())[1]
             return checked(text[start.end() : end].encode(), page.url)
@@ -98,8 +102,8 @@ def _nearest(links: Iterable[_Link], base: str, source: str) -> list[str]:
         return sum(takewhile(bool, map(str.__eq__, theirs, ours))), same_origin(api, source)
 
     ranked = [(nearness(anchor), address) for anchor, address in links]
-    best = max((rank for rank, _ in ranked), default=None)
-    return [address for rank, address in ranked if rank == best]
+    ranked.sort(key=lambda entry: entry[0], reverse=True)
+    return [address for (steps, _), address in ranked if steps == ranked[0][0][0]]
 
 
 def _absolute(base: str, addresses: Iterable[str]) -> list[str]:

@@ -48,7 +48,7 @@ def load_spec(api: ApiSettings, get: Callable[[str], Page]) -> Spec:
     operations = list(reader.operations())
     schemes = reader.schemes()
     info = mapping(reader.behind(value.get("info"), "info"))
-    findings += servers.check_variables()
+    findings += () if api.base_url else servers.check_variables()
     if overlays:
         from gateway.spec.overlay import out_of_reach
 
@@ -79,6 +79,6 @@ def _read_inputs(operations: list[Operation], reader: Reader) -> None:
     inputs = [parameter.schema for operation in operations for parameter in operation.parameters]
     inputs += [operation.body.schema for operation in operations if operation.body]
     definitions({"anyOf": inputs}, reader.schemas.resolve)
-    if reader.references.reaches_the_network:  # files can still be read later, which spares `export` them
+    if reader.references.is_from_the_network:  # files can still be read later, which spares `export` them
         for operation in operations:
             operation.response_types  # noqa: B018

@@ -50,9 +50,15 @@ def out_of_reach(
     for name, overlay in overlays.items():
         for number, action in enumerate(overlay["actions"], 1):
             place, target = f"{name}, action {number}", action["target"]
-            reached = {node.location for node in _select(document, target, place)}
+            nodes = list(_select(document, target, place))
+            reached, values = (
+                {node.location for node in nodes},
+                {jsontext.encode(node.value) for node in nodes},
+            )
             found = _select(document | {"paths": paths}, target, place)
-            if missed := [node.path() for node in found if node.location not in reached]:
+            elsewhere = (node for node in found if node.location not in reached)
+            # A target may also match what an internal `$ref` points at.
+            if missed := [node.path() for node in elsewhere if jsontext.encode(node.value) not in values]:
                 more = f" and {len(missed) - 1} more" if missed[1:] else ""
                 problem = f"It is not applied to {missed[0]}{more}, since an overlay does not follow $ref."
                 yield Finding(place, problem, "Bundle the spec into one file, or hide tools with `exclude`.")

@@ -56,8 +56,8 @@ class References:
         self._link(self._documents[""], self._root_uri)
 
     @property
-    def reaches_the_network(self) -> bool:
-        return any(map(is_url, self._readable.values()))
+    def is_from_the_network(self) -> bool:
+        return is_url(self._root_uri)
 
     def target(self, reference: str, depth: int = 0) -> Json:
         """What the reference points at, which may be another reference."""

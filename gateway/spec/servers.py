@@ -42,7 +42,7 @@ class Servers:
             if name not in self._enums:
                 hint = did_you_mean(name, self._enums) or f" They have {', '.join(self._enums) or 'none'}."
                 raise ConfigError(f"server_variables: the spec's servers have no variable {name!r}.{hint}")
-            if all(enum and value not in enum for enum in self._enums[name]):
+            if self._enums[name] and all(enum and value not in enum for enum in self._enums[name]):
                 fix = f"It allows {', '.join(self._enums[name][0])}."
                 yield Finding(f"server_variables.{name}", "The spec does not list this value.", fix)
 
@@ -53,6 +53,8 @@ class Servers:
             default = variable.get("default")
             return self._given.get(found[1], found[0] if default is None else text(default))
 
+        for name in mapping(server.get("variables")):
+            self._enums.setdefault(name, [])
         template = text(server.get("url")).strip()
         if (url := VARIABLE.sub(value, template)) == template:
             return url

@@ -8,7 +8,7 @@ from gateway.calls.arguments.check import Checker
 from gateway.calls.auth.exchange import decoded, renewal_time
 from gateway.calls.requests.build import Builder
 from gateway.calls.requests.request import Request
-from gateway.config.settings import Login, need
+from gateway.config.settings import Login, Unset, need
 from gateway.errors import ArgumentError, AuthError, ConfigError
 from gateway.jsontext import Json
 from gateway.store.tokens import Token
@@ -28,7 +28,7 @@ def login_request(tool: EndpointTool, login: Login) -> Request:
 
 def check_places(login: Login) -> None:
     for place in (login.token, login.expires_in):
-        if not place.startswith(("header:", "cookie:")):
+        if not (isinstance(place, Unset) or place.startswith(("header:", "cookie:"))):
             try:
                 jmespath.compile(place)
             except jmespath.exceptions.JMESPathError:

@@ -14,17 +14,23 @@ from gateway.spec.security import configured_scheme
 
 BEARER, BASIC = SecurityScheme("bearer", "bearer"), SecurityScheme("basic", "basic")
 _QUOTE = """["'`]"""
-_WORD = r"([a-z][a-z0-9]*(?:-[a-z0-9]+)*)"
-_QUOTED_WORD = rf"{_QUOTE}{_WORD}:? ?{_QUOTE}"
+_WORD = r"([a-z][a-z0-9]*(?:[-_][a-z0-9]+)*)"
+_QUOTED_WORD = rf"{_QUOTE}{_WORD}:?(?:{_QUOTE}| )"
 _STATED_PREFIX = re.compile(
     rf"(?:prefix|prepend)(?:ed)?(?: it| is)?(?: with)?\W{{0,3}}{_QUOTED_WORD}"
-    rf"|{_QUOTED_WORD} (?:prefix|followed by a space)"
-    rf"|{_QUOTE}(?:Authorization: )?{_WORD} [<{{]"  # "Token <key>"
-    r"|(?:prefix|prepend)[^.]{0,30}\b(Bearer)\b|\b(Bearer) prefix",
+    rf"|{_QUOTED_WORD}{_QUOTE}? (?:prefix|followed by a space)"
+    rf"|Authorization: (?!Basic){_WORD} [<{{]"
+    rf"|{_QUOTE}(Bearer|Token|Api-?Key) [<{{]"
+    r"|(?:prefix|prepend)[^.]{0,30}\b(Bearer)\b|\b(Bearer)\b[^.]{0,30}(?:prefix|prepend)",
     re.IGNORECASE,
 )
-_NO_PREFIX = re.compile(r"(?:\b(?:without|no|not|never)|n't)\b[^.,;]{0,30}(?:prefix|prepend)[^.,;]*", re.I)
-_PART_OF_THE_KEY = re.compile(r"(?:key|token)s? (?:start|begin)s? with[^.,;]*", re.IGNORECASE)
+# "Don't forget the prefix" and "requests without it are rejected" ask for one.
+_NO_PREFIX = re.compile(
+    r"(?:\b(?:without|no|not|never)|n't)\b(?![^.,;]*(?:forget|omit|reject|fail|denied))"
+    r"[^.,;]{0,30}(?:prefix|prepend)[^.,;]*",
+    re.IGNORECASE,
+)
+_PART_OF_THE_KEY = re.compile(r"(?:key|token)s? (?:(?:start|begin)s? with|ha(?:ve|s) )[^.,;]*", re.IGNORECASE)
 
 
 def is_authorization(scheme: SecurityScheme) -> bool:
