@@ -1,7 +1,7 @@
 """A call to an endpoint, from its request to its result."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from urllib.parse import unquote_plus
 from uuid import uuid4
@@ -58,10 +58,8 @@ class HttpJob(Job):
         self._honours_key = self._writes and (
             settings.honours_idempotency_key or tool.declares_idempotency_key
         )
-        built = builder.build(arguments, faults, folders)
-        self.identity = backend.api.name, built
-        """Equal for calls that send the same bytes, their idempotency keys aside."""
-        self.request = self._completed(built)
+        self._built = builder.build(arguments, faults, folders)
+        self.request = self._completed(self._built)
         self._choices = backend.signer.choices(tool.operation, frozenset(map(str.lower, trusted.headers)))
         repeatable = not self._writes or self._honours_key
         self._delivery = Delivery(self._choices, writes=self._writes, repeatable=repeatable)
@@ -72,6 +70,10 @@ class HttpJob(Job):
         self.target = f"{self.request.method} {self._recordable_address()}"
         if tool.effect == "destructive" and names_no_item(tool.operation):
             self.warning = "This DELETE names no single item. It may remove everything at that address."
+
+    @property
+    def identity(self) -> Hashable:
+        return self.backend.api.name, self._built  # which has no idempotency key yet
 
     def shown(self) -> str:
         signer = self.backend.signer

@@ -1,6 +1,7 @@
 """A call that is prepared and valid, whatever kind of tool it is for."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 
 from gateway.calls.results.result import Outcome, Result
 from gateway.jsontext import JsonObject
@@ -20,6 +21,11 @@ class Job(ABC):
     """For the audit trail alone."""
     may_have_acted = False
     """Even if it failed, so that the same write again is a repeat."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> Hashable:
+        """Equal for calls that would do the same, however their arguments are spelt."""
 
     @abstractmethod
     def shown(self) -> str:

@@ -15,6 +15,7 @@ from gateway.calls.attempt import Attempt
 from gateway.calls.auth.known import known_secrets
 from gateway.calls.backend import Backend
 from gateway.calls.http_job import HttpJob, Trusted
+from gateway.calls.job import Job
 from gateway.calls.mask import Mask
 from gateway.calls.pages import gather
 from gateway.calls.python_job import PythonJob, Turns
@@ -173,7 +174,7 @@ class Pipeline:
             await self._clear_write(attempt, tool, job)
         return await job.run()
 
-    def _prepare(self, tool: Tool, given: JsonObject, scope: Scope) -> HttpJob | PythonJob:
+    def _prepare(self, tool: Tool, given: JsonObject, scope: Scope) -> Job:
         caller = scope.caller
         if caller.bind and not self.is_builtin(tool.name):
             tool = tool.binding(caller.bind)
@@ -193,7 +194,7 @@ class Pipeline:
         assert isinstance(tool, PythonTool)
         return PythonJob(tool, arguments, self, scope)
 
-    async def _clear_write(self, attempt: Attempt, tool: Tool, job: HttpJob | PythonJob) -> None:
+    async def _clear_write(self, attempt: Attempt, tool: Tool, job: Job) -> None:
         """Gets the write approved and its intent stored. If either fails, it is not sent."""
         scope = attempt.scope
         secrets = attempt.secrets

@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from concurrent.futures import Future
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,6 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from gateway.calls.approval import digest_of
-from gateway.calls.arguments.check import invalid
-from gateway.calls.arguments.validator import Validator
 from gateway.calls.background import run_on
 from gateway.calls.clock import Clock
 from gateway.calls.job import MAY_HAVE_ACTED, UNKNOWN, Job
@@ -88,8 +86,6 @@ class PythonJob(Job):
         self._pipeline = pipeline
         self._scope = scope
         self._context = CallContext(pipeline, scope)
-        if tool.rules and (faults := Validator(tool.schemas).faults(tool.rules, arguments, "arguments")):
-            raise invalid(tool, faults)
         self._keywords = tool.keywords(arguments, self._context)
         self._is_builtin = pipeline.is_builtin(tool.name)
         calls_itself = any(name == tool.name for name, _ in scope.enclosing)
@@ -97,8 +93,7 @@ class PythonJob(Job):
         self._started = False
 
     @property
-    def identity(self) -> str:
-        """Equal for calls that give the function the same values."""
+    def identity(self) -> Hashable:
         return digest_of(self._tool.name, self._tool.without_defaults(self.arguments))
 
     def shown(self) -> str:

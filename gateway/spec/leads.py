@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 from urllib.parse import parse_qsl, urlsplit
 
-from gateway import jsontext
+from gateway import httptext, jsontext
 from gateway.errors import SpecError
 from gateway.jsontext import Json
 from gateway.spec.document import Document, Page, checked
@@ -19,7 +19,6 @@ _MAX_PAGE_BYTES = 2**20
 _MAX_LEADS = 8
 _MAX_DEPTH = 6
 _RELATION = re.compile(r"service-desc|api-catalog", re.IGNORECASE)
-_LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _ANCHOR = re.compile(r"""\banchor\s*=\s*"?([^";,\s]*)""", re.IGNORECASE)
 _QUOTED = r"""["'`]([^"'`\s<>]{1,500})["'`]"""
 _VIEWER = re.compile(r"swagger|openapi|api-docs|redoc|scalar|rapi-?doc|api-reference|elements-api", re.I)
@@ -111,7 +110,7 @@ def _absolute(base: str, addresses: Iterable[str]) -> list[str]:
 
 
 def _linked(links: str) -> Iterator[_Link]:
-    for address, parameters in _LINK.findall(links):
+    for address, parameters in httptext.LINK.findall(links):
         if _RELATION.search(parameters):
             yield anchor[1] if (anchor := _ANCHOR.search(parameters)) else "", address
 

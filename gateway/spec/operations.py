@@ -1,12 +1,12 @@
 """Reads the operations of a document."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import cast, get_args
 
 from msgspec.structs import replace
 
+from gateway import httptext
 from gateway.errors import SpecError
 from gateway.jsontext import Json, JsonObject
 from gateway.spec import media, paths, swagger2
@@ -27,7 +27,6 @@ from gateway.spec.security import read_requirements, read_scheme
 from gateway.spec.servers import Servers
 
 MAX_OPERATIONS = 100_000
-_METHOD_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
 _LOCATIONS = get_args(Location)
 _PLACES = {place.lower(): place for place in (*_LOCATIONS, "body", "formData")}
@@ -80,7 +79,7 @@ class Reader:
             for method, raw in (*methods, *mapping(item.get("additionalOperations")).items()):
                 if (count := count + 1) > MAX_OPERATIONS:
                     raise SpecError(f"The spec is over the limit of {MAX_OPERATIONS:,} operations. Split it.")
-                if not (isinstance(raw, dict) and _METHOD_NAME.fullmatch(method)):
+                if not (isinstance(raw, dict) and httptext.TOKEN.fullmatch(method)):
                     problem = "This is not an operation, and is left out."
                     self.report(
                         Finding(f"{method} {path}", problem, "Make it a mapping, under an HTTP method.")

@@ -51,10 +51,8 @@ def out_of_reach(
         for number, action in enumerate(overlay["actions"], 1):
             place, target = f"{name}, action {number}", action["target"]
             nodes = list(_select(document, target, place))
-            reached, values = (
-                {node.location for node in nodes},
-                {jsontext.encode(node.value) for node in nodes},
-            )
+            reached = {node.location for node in nodes}
+            values = {jsontext.encode(node.value) for node in nodes}
             found = _select(document | {"paths": paths}, target, place)
             elsewhere = (node for node in found if node.location not in reached)
             # A target may also match what an internal `$ref` points at.

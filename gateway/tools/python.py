@@ -134,15 +134,18 @@ class PythonTool(Tool):
         return Schemas(References(self._raw_schema, self.name), lambda _: None, modern=True)
 
     @cached_property
+    def _whole_schema(self) -> Schema:
+        return self.schemas.read(self._raw_schema)
+
+    @cached_property
     def inputs(self) -> Schema:
-        schema = self.schemas.read(self._raw_schema)
+        schema = self._whole_schema
         return arguments_schema(schema.get("properties", {}), schema.get("required", []))
 
     @cached_property
     def rules(self) -> Schema:
         """What an explicit schema asks of the arguments together, such as one of two."""
-        schema = self.schemas.read(self._raw_schema)
-        return {key: value for key, value in schema.items() if key not in _SAID_BY_INPUTS}
+        return {key: value for key, value in self._whole_schema.items() if key not in _SAID_BY_INPUTS}
 
     def without_defaults(self, arguments: JsonObject) -> JsonObject:
         fields = self._raw_schema.get("properties", {})

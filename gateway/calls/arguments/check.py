@@ -13,6 +13,7 @@ from gateway.decimals import LongDecimal
 from gateway.errors import ArgumentError, ConfigError, did_you_mean
 from gateway.jsontext import Json, JsonObject
 from gateway.tools.endpoint import EndpointTool
+from gateway.tools.python import PythonTool
 from gateway.tools.tool import Tool
 
 _MAX_FAULTS = 100
@@ -93,6 +94,8 @@ class Checker:
                 faults += bind(tool, arguments, bound, validator)
             if isinstance(tool, EndpointTool) and tool.layout.body_rules:
                 faults += _body_faults(tool, given, arguments, validator)
+            elif isinstance(tool, PythonTool) and tool.rules and not faults:
+                faults = validator.faults(tool.rules, arguments, "arguments")
         except RecursionError:
             raise ArgumentError(_TOO_DEEP) from None
         return arguments, faults

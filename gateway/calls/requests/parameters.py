@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from urllib.parse import quote, unquote, unquote_plus
 
+from gateway import httptext
 from gateway.calls.requests import bodies, styles
-from gateway.calls.requests.request import HEADER_NAME, HEADER_VALUE
+from gateway.calls.requests.request import HEADER_VALUE
 from gateway.jsontext import Json
 from gateway.spec.model import Operation, Parameter
 
@@ -83,7 +84,7 @@ class Parameters:
         text = styles.joined(parameter.name, value, parameter.style, str)
         if parameter.content and parameter.content.kind == "json":
             text = _BEYOND_ASCII.sub(_json_escape, text)
-        if not HEADER_NAME.fullmatch(parameter.name):
+        if not httptext.TOKEN.fullmatch(parameter.name):
             raise ValueError("the spec gives this header a name that HTTP does not allow. Leave it out")
         text = header_text(text).strip()
         if parameter.name.lower() == "cookie":
@@ -96,7 +97,7 @@ class Parameters:
         # The `cookie` style and a media type both leave escaping to the caller.
         verbatim = parameter.style.name == "cookie" or (parameter.content and _COOKIE_VALUE.fullmatch(value))
         for name, text in self._pairs(parameter, value, header_text if verbatim else None):
-            if not HEADER_NAME.fullmatch(name):
+            if not httptext.TOKEN.fullmatch(name):
                 raise ValueError(f"{name[:80]!r} cannot be the name of a cookie")
             if ";" in text and verbatim:
                 raise ValueError("a cookie cannot hold a semicolon. Write it as %3B")

@@ -7,10 +7,10 @@ from urllib.parse import unquote
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway import httptext
 from gateway.calls.requests.styles import escaped
 from gateway.errors import ConfigError
 
-HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
@@ -36,7 +36,7 @@ class Request(Struct, frozen=True):
     def with_headers(self, headers: Mapping[str, str]) -> "Request":
         request = self
         for name, value in headers.items():
-            if not (HEADER_NAME.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
+            if not (httptext.TOKEN.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
                 raise ConfigError(f"The header {name!r} must be printable ASCII on one line. Correct it.")
             if name.lower() == "cookie" and "=" in value:
                 value = request._cookies_with(value)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from itertools import islice
 
+from gateway import httptext
 from gateway.calls.results.names import (
     LAST,
     LINKS,
@@ -28,7 +29,6 @@ FULL_PAGE = 10
 _PAGING_HEADER = re.compile(
     r"(?:x-(?:ms-|wp-|pagination-)?)?(next.*|total.*|continuation.*|has-?more|cursor|page|per-?page|page-?count)"
 )
-_LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|(\w+))', re.IGNORECASE)
 _LEADS_NOWHERE = re.compile(r';\s*results\s*=\s*"?false', re.IGNORECASE)
 
@@ -96,7 +96,7 @@ def total_rows(clues: JsonObject, count: int, inputs: Container[str]) -> int | N
 def _link_header(text: str) -> dict[str, str | None]:
     return {
         relation: None if _LEADS_NOWHERE.search(attributes) else link
-        for link, attributes in _LINK.findall(text)
+        for link, attributes in httptext.LINK.findall(text)
         if (match := _RELATION.search(attributes))
         for relation in (match[1] or match[2] or "").lower().split()
     }

@@ -215,10 +215,9 @@ class Run(TreeInterpreter):
         return left if _is_true(left) else self.visit(node["children"][1], value)
 
     def visit_not_expression(self, node: Node, value: Json) -> Json:
-        [operand] = node["children"]  # `!draft` is the usual test for a field's absence
-        return not _is_true(
-            *self._visit_all([operand], value, optional=self._optional or operand["type"] == "field")
-        )
+        tests_absence = node["children"][0]["type"] == "field"  # as `!draft` does
+        [operand] = self._visit_all(node["children"], value, optional=self._optional or tests_absence)
+        return not _is_true(operand)
 
     def visit_function_expression(self, node: Node, value: Json) -> Json:
         name = node["value"]
