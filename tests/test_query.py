@@ -122,3 +122,11 @@ def test_a_field_that_other_rows_have_is_optional():
     rows = [{"id": 1, "user": {"id": 7, "email": "e"}, "closed": True}, {"id": 2, "user": {"id": 8}}]
     assert select(rows, "max_by(@,&id).[closed, user.email]") == [None, None]
     assert select({"items": rows, "total": 2, "page": 1}, "length(data || items)") == 2
+
+
+def test_looking_for_fields_in_other_rows_counts_against_the_allowance():
+    rare = [f"f{number}" for number in range(150)]
+    rows = [dict.fromkeys(["id", *rare]), *({"id": number} for number in range(20_000))]
+    assert select(rows, "[-1].[f0]") == [None]
+    with pytest.raises(ToolError, match="too much"):
+        select(rows, f"[-1].[{','.join(rare)}]")

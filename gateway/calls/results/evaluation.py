@@ -108,6 +108,7 @@ class Run(TreeInterpreter):
             return False
         pending: list[Json] = [[self._data]]
         while pending:
+            self._pay(steps=1)
             value = pending.pop()
             if isinstance(value, dict):
                 if name in value and 2 * len(item.keys() & value.keys()) > len(item):
